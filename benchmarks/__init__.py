@@ -1,0 +1,1 @@
+"""Measurements, each beside its reference. Run `python -m benchmarks --help`."""

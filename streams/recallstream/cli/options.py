@@ -1,0 +1,55 @@
+"""Flags made from the settings, so that each is declared once."""
+
+import functools
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+from pydantic import SecretStr
+
+from recallstream.settings import Settings, load_settings
+
+KAFKA = tuple(name for name in Settings.model_fields if name.startswith("kafka"))
+REDIS = tuple(name for name in Settings.model_fields if name.startswith("redis"))
+CONNECTIONS = (*KAFKA, *REDIS, "prefix", "hash_key")
+_TABLES = ("recall_weights", "prediction_weights", "experiment", "sources")
+EVERY_FLAG = tuple(name for name in Settings.model_fields if name not in _TABLES)
+
+EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+
+Command = Callable[..., Any]
+
+
+def with_settings(*names: str) -> Callable[[Command], Command]:
+    """Give a command `--config` and a flag for each name, and pass it `settings`."""
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def run(config: tuple[Path, ...], **arguments: Any) -> Any:
+            flags = {name: value for name in names if (value := arguments.pop(name)) is not None}
+            return command(settings=load_settings(*config, **flags), **arguments)
+
+        for name in reversed(names):
+            _flag(name)(run)
+        return click.option(
+            "--config",
+            type=EXISTING_FILE,
+            multiple=True,
+            envvar="RECALLSTREAM_CONFIG",
+            help="A TOML settings file. Repeat it to merge several.",
+        )(run)
+
+    return decorate
+
+
+def _flag(name: str) -> Callable[[Command], Command]:
+    field = Settings.model_fields[name]
+    flag, text, default = "--" + name.replace("_", "-"), field.description, field.default
+    if isinstance(default, bool):
+        return click.option(flag, is_flag=True, default=None, help=text)
+    if isinstance(default, SecretStr):
+        default = default.get_secret_value()
+    if default:
+        text = f"{text}  [default: {','.join(default) if isinstance(default, list) else default}]"
+    return click.option(flag, default=None, help=text)

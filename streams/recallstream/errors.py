@@ -1,0 +1,17 @@
+"""Failures that a person can act on. Commands print them as one line."""
+
+
+class RecallstreamError(Exception):
+    """The message names the cause and, where there is one, the remedy."""
+
+
+class Unreachable(RecallstreamError):
+    """Kafka or Redis did not answer, or refused our credentials."""
+
+
+class BadEvent(RecallstreamError):
+    """One message can't be used. `kind` is a short label for metrics and dead letters."""
+
+    def __init__(self, kind: str, reason: str) -> None:
+        super().__init__(reason)
+        self.kind = kind

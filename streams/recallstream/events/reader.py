@@ -1,0 +1,103 @@
+"""Turn a message into a valid event, or say why it isn't one."""
+
+import reprlib
+from datetime import timedelta
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from recallmodels.scale import Scale
+from recallstream.errors import BadEvent
+from recallstream.events.fields import MAX_FUTURE, MAX_MESSAGE_BYTES, from_micros, now, to_micros
+from recallstream.events.kinds import KINDS, Kind
+from recallstream.events.writes import Rating
+
+_BRIEF = reprlib.Repr()
+_BRIEF.maxstring = _BRIEF.maxother = 80
+_BRIEF.maxlevel = 2
+
+
+class _Typed(BaseModel):
+    type: str
+
+
+class EventReader:
+    """Validates against the schema, the rating scale and the clock."""
+
+    def __init__(self, scale: Scale) -> None:
+        self._scale = scale
+        self._latest = 0
+
+    def read(self, kind: Kind, data: bytes | str | None, default_time: int) -> tuple[Any, int]:
+        """Return the event in a JSON message, and its time in microseconds. Raises `BadEvent`."""
+        try:
+            event = kind.model.__pydantic_validator__.validate_json(within_size(data))
+        except ValidationError as error:
+            raise self._explained(error) from None
+        if type(event) is Rating and event.rating is not None:
+            scale = self._scale
+            if not scale.low <= event.rating <= scale.high:
+                raise BadEvent("out_of_scale", f"rating: {event.rating!r} is outside {self._range}")
+        time = default_time if event.time is None else to_micros(event.time)
+        if not 0 <= time <= self._latest:
+            self._check_time(time)
+        return event, time
+
+    def kind_of(self, data: bytes | str) -> Kind:
+        """The kind that a message names in `type`, for lines of files and HTTP bodies."""
+        try:
+            name = _Typed.model_validate_json(within_size(data)).type
+        except ValidationError as error:
+            raise self._explained(error) from None
+        if name not in KINDS:
+            known = ", ".join(KINDS)
+            raise BadEvent("invalid_field", f"type: {_BRIEF.repr(name)} is not one of {known}")
+        return KINDS[name]
+
+    def _check_time(self, time: int) -> None:
+        # The bound is kept so that most events don't read the clock.
+        self._latest = now() + MAX_FUTURE // timedelta(microseconds=1)
+        if time < 0:
+            raise BadEvent("bad_time", "time: is before 1970")
+        if time > self._latest:
+            shown = f"{from_micros(time):%Y-%m-%dT%H:%M:%SZ}" if time < 10**17 else "its value"
+            raise BadEvent(
+                "bad_time",
+                f"time: {shown} is more than {MAX_FUTURE.days} day in the future, and would "
+                "override every later event. Check the producer's clock and unit",
+            )
+
+    @property
+    def _range(self) -> str:
+        return f"the scale {self._scale}. Fix the producer, or the `scale` setting (--scale)"
+
+    def _explained(self, error: ValidationError) -> BadEvent:
+        problems = error.errors(include_url=False)
+        if problems[0]["type"] in ("json_invalid", "string_unicode"):
+            return BadEvent("not_json", f"not UTF-8 JSON: {problems[0]['msg']}")
+        reason = "; ".join(map(describe, problems[:3]))
+        if any(p["loc"] == ("rating",) and p["type"] != "missing" for p in problems):
+            reason += f". A rating must lie within {self._range}"
+        return BadEvent("invalid_field", reason)
+
+
+def within_size(data: bytes | str | None) -> bytes | str:
+    if not data:
+        raise BadEvent("empty", "the message has no value")
+    if len(data) > MAX_MESSAGE_BYTES:
+        raise BadEvent(
+            "too_large", f"the message has {len(data):,} bytes; the limit is {MAX_MESSAGE_BYTES:,}"
+        )
+    return data
+
+
+def describe(problem: ErrorDetails) -> str:
+    """One of pydantic's errors as `field: what is wrong (got value)`, on one short line."""
+    where = _BRIEF.repr(".".join(map(str, problem["loc"])))[1:-1]
+    message = problem["msg"].removeprefix("Value error, ")
+    if not where:
+        return message
+    if problem["type"] == "missing":
+        return f"{where}: is required"
+    return f"{where}: {message} (got {_BRIEF.repr(problem['input'])})"

@@ -1,0 +1,55 @@
+"""Events that ask a question."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from recallstream.events.fields import (
+    MAX_EXCLUDED,
+    MAX_ITEMS_PER_REQUEST,
+    MAX_RECALLED,
+    MAX_TAGS,
+    Id,
+    Time,
+)
+from recallstream.events.writes import Event, ItemContent
+
+NonNegative = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+
+
+class Request(Event):
+    request_id: Id
+    user_id: Id
+    method: Id | None = None
+    explain: bool | None = None
+    expires: Time | None = None
+    reply_to: Id | None = None
+
+
+class Trigger(Request):
+    """Which items, recommended to this user in the past, does this one bring to mind?"""
+
+    type: Literal["trigger"] = "trigger"
+    item_id: Id | None = None
+    item: ItemContent | None = None
+    limit: Annotated[int, Field(ge=1, le=MAX_RECALLED)] | None = None
+    metric: Literal["cosine", "euclidean"] | None = None
+    normalise: Literal["l2", "sigmoid"] | None = None
+    delta: NonNegative | None = None
+    max_distance: NonNegative | None = None
+    min_age: NonNegative | None = None
+    exclude: Annotated[list[Id], Field(max_length=MAX_EXCLUDED, fail_fast=True)] | None = None
+    tags: Annotated[list[Id], Field(max_length=MAX_TAGS, fail_fast=True)] | None = None
+
+    @model_validator(mode="after")
+    def _names_an_item(self) -> Self:
+        if self.item_id is None and self.item is None:
+            raise ValueError("a trigger needs item_id, item or both")
+        return self
+
+
+class PredictionRequest(Request):
+    """How would this user rate these items?"""
+
+    type: Literal["prediction_request"] = "prediction_request"
+    item_ids: Annotated[list[Id], Field(max_length=MAX_ITEMS_PER_REQUEST, fail_fast=True)]

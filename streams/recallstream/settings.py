@@ -1,0 +1,185 @@
+"""Every setting. Flags win over `RECALLSTREAM_*` variables, which win over the TOML file."""
+
+import tomllib
+from datetime import timedelta
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    FilePath,
+    SecretStr,
+    ValidationError,
+    model_validator,
+)
+from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict
+
+from recallmodels.scale import Scale
+from recallstream.errors import RecallstreamError
+from recallstream.events.kinds import KINDS, WRITES, Kind
+from recallstream.events.sources import Source
+
+Role = Literal["ingest", "recall", "predict"]
+
+
+def _split(value: Any) -> Any:
+    if isinstance(value, str):
+        return [part.strip() for part in value.split(",") if part.strip()]
+    return value
+
+
+def _scale(value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        value = ",".join(map(str, value))
+    return Scale.parse(value) if isinstance(value, str) else value
+
+
+def _seconds(value: Any) -> Any:
+    """pydantic reads a number as seconds, but flags and variables arrive as text."""
+    return float(value) if isinstance(value, str) and value.replace(".", "", 1).isdigit() else value
+
+
+CommaSeparated = BeforeValidator(_split)
+Finite = Annotated[float, Field(allow_inf_nan=False)]
+
+
+class Experiment(BaseModel):
+    """Splits users between recall methods. `arms` gives each method's share."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    name: str = Field(min_length=1, max_length=100)
+    arms: dict[str, Annotated[Finite, Field(gt=0)]] = Field(min_length=2)
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="RECALLSTREAM_",
+        env_ignore_empty=True,
+        use_attribute_docstrings=True,
+        hide_input_in_errors=True,
+        frozen=True,
+    )
+
+    kafka: str = "127.0.0.1:9092"
+    """Kafka's bootstrap servers, as HOST:PORT[,HOST:PORT]."""
+    kafka_tls: bool = False
+    """Reach Kafka over TLS, verifying its certificate and host name."""
+    kafka_ca_file: FilePath | None = None
+    """Trust this CA for Kafka instead of the system's. Implies TLS."""
+    kafka_sasl: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] | None = None
+    """Kafka's SASL mechanism."""
+    kafka_username: str | None = None
+    """The SASL user."""
+    kafka_password: SecretStr | None = None
+    """The SASL password."""
+    redis: SecretStr = SecretStr("redis://127.0.0.1:6379")
+    """Redis' URL: redis[s]://[USER:PASSWORD@]HOST:PORT[/DB]."""
+    redis_ca_file: FilePath | None = None
+    """Also trust this CA for a rediss:// URL."""
+    redis_sentinels: Annotated[list[str], NoDecode, CommaSeparated] = []
+    """Sentinels, as HOST:PORT[,HOST:PORT]. The Redis URL's host is then the master's name."""
+    redis_sentinel_password: SecretStr | None = None
+    """The Sentinels' own password, if they have one."""
+    prefix: str = Field("recallstream.", pattern=r"^[A-Za-z0-9._-]{0,200}$")
+    """Starts the name of every topic, consumer group and Redis key."""
+    partitions: int = Field(6, ge=1)
+    """Partitions of each topic that has to be created."""
+    hash_key: SecretStr | None = None
+    """The secret that user ids are hashed with. Default: a random one, kept in Redis."""
+
+    scale: Annotated[Scale, NoDecode, BeforeValidator(_scale)] = Scale()
+    """The rating scale, as LOW,HIGH[,STEP]."""
+    recall_method: str = "blend"
+    """The method for triggers that name none."""
+    prediction_method: str = "blend"
+    """The method for prediction requests that name none."""
+    history: Literal["all", "taken"] = "all"
+    """Recall from all recommendations, or only from those taken."""
+    history_cap: int = Field(10_000, ge=1, le=100_000)
+    """Keep this many of each user's newest recommendations."""
+    retention: Annotated[timedelta, Field(gt=timedelta(0)), BeforeValidator(_seconds)] | None = None
+    """Drop recommendations, ratings and feedback older than this: seconds, 90d or P90D."""
+
+    role: Annotated[list[Role], NoDecode, CommaSeparated, Field(min_length=1)] = [
+        "ingest",
+        "recall",
+        "predict",
+    ]
+    """What this worker does."""
+    max_wait: float = Field(0.25, ge=0, le=60)
+    """Seconds that a request waits for earlier writes before it is answered as stale."""
+    reply_topics: Annotated[list[str], NoDecode, CommaSeparated] = []
+    """Topics that a request may name in reply_to."""
+    session_timeout: float = Field(10, ge=1, le=300)
+    """Seconds of silence after which Kafka gives a worker's partitions to the others."""
+    feed_bytes: int = Field(32_000_000, ge=1_000)
+    """Size of the feed of changes in Redis. A worker further behind reloads."""
+    accept_loss: bool = False
+    """Go on although Kafka no longer has events that Redis lacks."""
+    http: str = "127.0.0.1:8080"
+    """Where the worker serves HTTP, as HOST:PORT, or off."""
+    http_token: SecretStr | None = None
+    """The bearer token for HTTP. Needed on any address but loopback."""
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+    """The least severe message to log."""
+    log_format: Literal["json", "text"] = "json"
+    """How a worker writes its log."""
+
+    recall_weights: dict[str, Finite] = {}
+    """The recall blend's weights, as `tune recall` writes them."""
+    prediction_weights: dict[str, Finite] = {}
+    """The prediction blend's weights, as `tune ratings` writes them."""
+    experiment: Experiment | None = None
+    """A live test of recall methods."""
+    sources: list[Source] = []
+    """Rules that map your own topics onto events."""
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        login = (self.kafka_sasl, self.kafka_username, self.kafka_password)
+        if any(login) and not all(login):
+            raise ValueError("kafka_sasl, kafka_username and kafka_password go together")
+        ours = {self.topic(kind.topic) for kind in KINDS.values()}
+        theirs = {source.topic for source in self.sources}
+        if clash := ours & theirs:
+            raise ValueError(f"source topic {min(clash)} is one of recallstream's own")
+        if clash := (ours | theirs) & set(self.reply_topics):
+            raise ValueError(f"reply topic {min(clash)} is also read for events")
+        return self
+
+    def topic(self, name: str) -> str:
+        return self.prefix + name
+
+    def topics_of(self, *kinds: Kind) -> list[str]:
+        """Our topics for these kinds of event, and the team's own that are mapped onto them."""
+        theirs = {source.topic for source in self.sources if source.kind in kinds}
+        return [self.topic(kind.topic) for kind in kinds] + sorted(theirs)
+
+    @property
+    def write_topics(self) -> list[str]:
+        return self.topics_of(*WRITES)
+
+
+def load_settings(*files: Path, **flags: Any) -> Settings:
+    """Merge settings files (later ones win), the environment and flags."""
+    merged: dict[str, Any] = {}
+    for file in files:
+        try:
+            merged |= tomllib.loads(file.read_text("utf-8-sig"))
+        except (OSError, ValueError) as error:
+            raise RecallstreamError(f"Can't read the settings in {file}: {error}") from None
+    try:
+        return Settings(**(merged | EnvSettingsSource(Settings)() | flags))
+    except ValidationError as error:
+        # Values are left out: one may be a password under a misspelt name.
+        problems = (
+            f"{'.'.join(map(str, p['loc'])) or 'settings'}: {p['msg'].removeprefix('Value error, ')}"
+            for p in error.errors()
+        )
+        raise RecallstreamError(f"Bad setting. {'; '.join(problems)}") from None
+    except ValueError as error:
+        raise RecallstreamError(f"Bad setting: {error}") from None
