@@ -1,0 +1,113 @@
+"""Copy a file to the form that DuckDB reads best: unzipped, UTF-8, and with numbered lines.
+
+DuckDB drops malformed rows without saying on which line they were. With its number at the start
+of each line, every row knows its line, and the malformed ones are the numbers that go missing.
+"""
+
+import codecs
+import gzip
+import io
+import re
+import shutil
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
+from typing import Literal, TextIO
+
+from recallstream.errors import RecallstreamError
+from recallstream.events.fields import MAX_MESSAGE_BYTES
+from recallstream.progress import progress_bar
+from recallstream.tables.options import TableOptions
+
+MAX_LINE_LENGTH = 4 * MAX_MESSAGE_BYTES
+# JSON allows no raw control character, so this one leaves each line in one piece.
+_JSON_DELIMITER = "\x1f"
+_QUOTED = re.compile(r'"[^"]*"')
+_DELIMITER = re.compile(r"::|[\t,;|]")
+_JSON_ARRAY = re.compile(r"\s*\[\s*(\{|$)")
+
+
+@dataclass(frozen=True)
+class Staged:
+    path: Path
+    format: Literal["delimited", "jsonl", "parquet"]
+    delimiter: str = ""
+    first_text: str = ""
+    first_line: int = 1
+    last_line: int = 0
+
+
+def stage(path: Path, folder: Path, options: TableOptions) -> Staged:
+    copy = folder / "table"
+    try:
+        with ExitStack() as stack:
+            file: io.BufferedReader | gzip.GzipFile = stack.enter_context(path.open("rb"))
+            stack.enter_context(progress_bar("Opening"))
+            if file.peek(2).startswith(b"\x1f\x8b"):
+                file = stack.enter_context(gzip.GzipFile(fileobj=file))
+            if file.peek(4).startswith(b"PK\x03\x04"):
+                raise RecallstreamError("it is a ZIP archive or a workbook. Save the table as CSV")
+            if file.peek(4).startswith(b"PAR1"):
+                shutil.copyfileobj(file, stack.enter_context(copy.open("wb")))
+                return Staged(copy, "parquet")
+            text = stack.enter_context(_decoded(file, options))
+            out = stack.enter_context(copy.open("w", encoding="utf-8", newline="\n"))
+            return _copy_text(_lines(text, options), out, copy, options)
+    except (OSError, EOFError, zlib.error) as error:
+        raise RecallstreamError(getattr(error, "strerror", None) or str(error)) from None
+
+
+def _decoded(file: io.BufferedReader | gzip.GzipFile, options: TableOptions) -> TextIO:
+    try:
+        name = codecs.lookup(options.encoding).name
+        # Undecodable bytes are let through, so that `_lines` can tell which line holds them.
+        return io.TextIOWrapper(file, "utf-8-sig" if name == "utf-8" else name, "surrogateescape")
+    except LookupError:
+        raise RecallstreamError(
+            f"{options.flag('encoding')} {options.encoding!r} is not a known text encoding"
+        ) from None
+
+
+def _lines(text: TextIO, options: TableOptions) -> Iterator[tuple[int, str]]:
+    number = 1
+    try:
+        while line := text.readline(MAX_LINE_LENGTH + 1):
+            if len(line) > MAX_LINE_LENGTH:
+                raise RecallstreamError(
+                    f"line {number} is longer than the limit of {MAX_LINE_LENGTH:,} characters"
+                )
+            if number > options.skip:
+                line.encode()
+                yield number, line
+            number += 1
+    except UnicodeError:
+        raise RecallstreamError(
+            f"line {number} is not {options.encoding} text. Name the file's encoding with "
+            f"{options.flag('encoding')}, such as cp1252, latin-1 or utf-16"
+        ) from None
+
+
+def _copy_text(
+    lines: Iterator[tuple[int, str]], out: TextIO, path: Path, options: TableOptions
+) -> Staged:
+    first, head = next(((number, line) for number, line in lines if line.strip()), (0, ""))
+    if not head:
+        raise RecallstreamError("it is empty" if not options.skip else "every line was skipped")
+    is_json = not options.delimiter and head.lstrip().startswith("{")
+    if not options.delimiter and _JSON_ARRAY.match(head):
+        raise RecallstreamError("it is one JSON array. Put one object on each line: jq -c '.[]'")
+    delimiter = _JSON_DELIMITER if is_json else options.delimiter or _first_delimiter(head)
+    for last, line in chain([(first, head)], lines):
+        out.write(f"{last}{delimiter}{line}")
+    if not line.endswith("\n"):
+        out.write("\n")
+    return Staged(path, "jsonl" if is_json else "delimited", delimiter, head, first, last)
+
+
+def _first_delimiter(line: str) -> str:
+    """DuckDB's sniffer knows neither `::` nor space, and takes `Comedy|Drama` for two columns."""
+    found = _DELIMITER.search(_QUOTED.sub("", line))
+    return found.group() if found else " "
