@@ -1,0 +1,118 @@
+"""A trigger set against one user's history: what every method starts from."""
+
+import math
+from collections.abc import Collection
+from typing import NamedTuple
+
+import numpy as np
+
+from recallmodels.recall.arrays import Flags, Floats, Ints
+from recallmodels.recall.blend import SIGNALS, Weights, blended, signals
+from recallmodels.recall.catalogue import Catalogue
+from recallmodels.recall.content import Content, tag_name
+from recallmodels.recall.distances import cosines, distances, normalise_in_place
+from recallmodels.recall.history import History
+from recallmodels.recall.numbering import UNKNOWN
+from recallmodels.recall.relations import RELATIONS
+from recallmodels.recall.selection import allowed_rows, contenders, keep_tagged
+from recallmodels.recall.vectors import item_vectors
+from recallmodels.recall.visits import UNLISTED_TRIGGER, Timeline, distinct_items, in_order
+
+BASELINES = {
+    name: Weights(**{signal: float(signal == name) for signal in SIGNALS})
+    for name in ("recency", "frequency")
+}
+METHODS = ("blend", *RELATIONS, *BASELINES)
+
+_NONE = np.empty(0, np.uint32)
+_LAST_MOMENT = 2**63 - 1
+
+
+class Scored(NamedTuple):
+    """One method's view of every row. Only rows nearer than `bound` may be recalled."""
+
+    scores: Floats
+    distances: Floats
+    bound: float
+    signals: Floats | None = None
+
+
+class Scene:
+    """Good until the catalogue changes. Evaluation builds one and asks it every method."""
+
+    __slots__ = ("catalogue", "items", "time", "timeline", "trigger", "vectors")
+
+    def __init__(
+        self,
+        catalogue: Catalogue,
+        history: History,
+        item_id: str | None,
+        content: Content | None,
+        time: int,
+    ) -> None:
+        items, times = history.rows(catalogue)
+        trigger = UNKNOWN if item_id is None else catalogue.items.numbers.get(item_id, UNKNOWN)
+        if item_id is not None and not trigger:
+            items = items.copy()
+            items[history.rows_naming(item_id)] = UNLISTED_TRIGGER
+        if not in_order(times):
+            order = np.argsort(times, kind="stable")
+            items, times = items[order], times[order]
+        self.catalogue, self.time = catalogue, time
+        self.items, rows, latest = distinct_items(items, times, trigger, catalogue.scratch)
+        self.timeline = Timeline(rows, times, latest)
+        self.vectors = item_vectors(catalogue, self.items, None if trigger else content)
+        self.trigger = self.vectors.directions[: self.vectors.starts[1]]
+
+    def allowed(
+        self, exclude: Collection[str] = (), tags: Collection[str] = (), min_age: float = 0
+    ) -> Flags:
+        catalogue = self.catalogue
+        excluded = catalogue.items.find(exclude) if len(exclude) else _NONE
+        cutoff = _LAST_MOMENT
+        if min_age:
+            cutoff = max(self.time - round(min(min_age * 1e6, _LAST_MOMENT)), -_LAST_MOMENT)
+        allowed = allowed_rows(
+            self.items, catalogue.hidden, excluded, self.timeline.latest, cutoff, catalogue.scratch
+        )
+        if len(tags):
+            wanted = catalogue.vocabulary.find([tag_name(tag) for tag in tags])
+            keep_tagged(self.vectors, wanted, allowed, catalogue.scratch)
+        return allowed
+
+    def score(
+        self,
+        method: str,
+        weights: Weights,
+        metric: str = "cosine",
+        normalise: str = "l2",
+        delta: float = 0.1,
+        max_distance: float | None = None,
+    ) -> Scored:
+        x = self.vectors
+        r, gain = RELATIONS.get(method, RELATIONS["proportional"])(x, self.trigger, delta)
+        length = normalise_in_place(r, gain, normalise == "sigmoid")
+        cosine = cosines(x, r)
+        distance = distances(cosine, x.lengths, length, metric == "euclidean")
+        if max_distance is None and method in RELATIONS:
+            max_distance = 1.0 if metric == "cosine" else math.inf
+        # A zero recall vector is near nothing.
+        bound = math.inf if max_distance is None else float(max_distance) if length else 0.0
+        if method in RELATIONS:
+            return Scored(np.subtract(metric == "cosine", distance), distance, bound)
+        signal, tier = self.signals(cosine)
+        scores = blended(signal, BASELINES.get(method, weights).as_array(), tier)
+        return Scored(scores, distance, bound, signal)
+
+    def signals(self, relation: Floats) -> tuple[Floats, Ints]:
+        x = self.vectors
+        similarity = cosines(x, RELATIONS["similarity"](x, self.trigger, 0.0)[0])
+        return signals(x, self.timeline, self.time, similarity, relation)
+
+    def best(self, scored: Scored, allowed: Flags, limit: int) -> list[tuple[float, str, int]]:
+        """Minus the score, the item id and the row of the best items; ties go by item id."""
+        rows, scores = contenders(
+            scored.scores, scored.distances, allowed, scored.bound, min(limit, len(allowed))
+        )
+        item_ids = map(self.catalogue.items.names.__getitem__, self.items[rows].tolist())
+        return sorted(zip((-scores).tolist(), item_ids, rows.tolist(), strict=True))[:limit]

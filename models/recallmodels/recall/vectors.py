@@ -1,0 +1,142 @@
+"""The vectors of a trigger and of one user's items, weighted as the catalogue stands now."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from recallmodels.jit import kernel
+from recallmodels.recall.arrays import Floats, Indices, Ints
+from recallmodels.recall.catalogue import Catalogue
+from recallmodels.recall.content import Content, terms_of
+from recallmodels.recall.numbering import UNKNOWN
+
+# A value smaller than this share of its vector is raised to it, so that ratios stay finite.
+SMALLEST_SHARE = 1e-100
+LONGEST = 1e308
+
+
+class Vectors(NamedTuple):
+    """A sparse matrix by rows: row 0 is the trigger, and each other row an item of R(u).
+
+    A vector is kept as its direction and its length, which lets features be any finite
+    numbers. Columns cover only the features met here, and the trigger's come first.
+    """
+
+    starts: Indices
+    columns: Indices
+    directions: Floats
+    lengths: Floats
+    terms: Indices  # Per column: its number in the catalogue's vocabulary.
+    support: Indices  # Per column: |C_i|, how many items of R(u) have it.
+
+
+def item_vectors(catalogue: Catalogue, items: Indices, trigger: Content | None) -> Vectors:
+    """The vectors of `items`, with `trigger`, if given, in place of the first."""
+    if trigger is None:
+        start, split, end = catalogue.spans[items[0]].tolist()
+        terms, values = catalogue.terms[start:end], catalogue.values[start:end]
+        counted = split - start
+    else:
+        names, numbers, counted = terms_of(trigger)
+        terms, values = catalogue.vocabulary.find(names), np.array(numbers, np.float64)
+    stored = catalogue.spans, catalogue.terms, catalogue.values, catalogue.scratch
+    starts, splits, columns, values, terms, support = _gather(
+        *stored, items, terms, values, counted
+    )
+    lengths = _weigh(starts, splits, columns, values, terms, catalogue.df, len(catalogue))
+    return Vectors(starts, columns, values, lengths, terms, support)
+
+
+@kernel
+def idf(df: int, catalogue_size: int) -> float:
+    return 1.0 + math.log((1 + catalogue_size) / (1 + df))
+
+
+@kernel
+def _gather(
+    spans: Ints,
+    stored_terms: Indices,
+    stored_values: Floats,
+    column_after: Indices,
+    items: Indices,
+    trigger_terms: Indices,
+    trigger_values: Floats,
+    trigger_counted: int,
+) -> tuple[Indices, Indices, Indices, Floats, Indices, Indices]:
+    """Copy the items' entries together, and number their columns as they are met."""
+    width = len(trigger_terms)
+    starts, splits = np.empty(len(items) + 1, np.uint32), np.empty(len(items), np.uint32)
+    starts[0], splits[0], starts[1] = 0, trigger_counted, width
+    for row in range(1, len(items)):
+        item = items[row]
+        splits[row] = starts[row] + spans[item, 1] - spans[item, 0]
+        starts[row + 1] = starts[row] + spans[item, 2] - spans[item, 0]
+
+    size = int(starts[-1])
+    columns, values = np.empty(size, np.uint32), np.empty(size)
+    most = min(size, len(column_after) + width) + 1
+    terms, support = np.empty(most, np.uint32), np.zeros(most, np.uint32)
+    for entry in range(width):
+        term = trigger_terms[entry]
+        columns[entry], values[entry], terms[entry] = entry, trigger_values[entry], term
+        column_after[term] = entry + 1
+    for row in range(1, len(items)):
+        source = np.uint64(spans[items[row], 0])
+        for entry in range(starts[row], starts[row + 1]):
+            term = stored_terms[source]
+            # Written without a branch: whether a term is new can't be predicted.
+            is_new = column_after[term] == 0
+            terms[width] = term
+            width += is_new
+            column_after[term] += is_new * width
+            column = np.uint32(column_after[term] - 1)
+            columns[entry], values[entry] = column, stored_values[source]
+            support[column] += 1
+            source += np.uint64(1)
+    for used in range(width):
+        column_after[terms[used]] = UNKNOWN
+    return starts, splits, columns, values, terms[:width], support[:width]
+
+
+@kernel
+def _weigh(
+    starts: Indices,
+    splits: Indices,
+    columns: Indices,
+    values: Floats,
+    terms: Indices,
+    df: Indices,
+    catalogue_size: int,
+) -> Floats:
+    """Turn counts into unit TF-IDF, then each row into its direction; return the lengths."""
+    weights = np.empty(len(terms))
+    for column in range(len(terms)):
+        weights[column] = idf(df[terms[column]], catalogue_size)
+    lengths = np.empty(len(splits))
+    for row in range(len(splits)):
+        start, split, end = starts[row], splits[row], starts[row + 1]
+        squares = 0.0
+        for entry in range(start, split):
+            values[entry] *= weights[columns[entry]]
+            squares += values[entry] ** 2
+        scale = 1.0 / math.sqrt(squares)
+        for entry in range(start, split):
+            values[entry] *= scale
+        lengths[row] = _to_direction(values, start, end) if end > split else 1.0 * (end > start)
+    return lengths
+
+
+@kernel
+def _to_direction(values: Floats, start: int, end: int) -> float:
+    largest = squares = 0.0
+    for entry in range(start, end):
+        largest = max(largest, abs(values[entry]))
+    for entry in range(start, end):
+        share = values[entry] / largest
+        values[entry] = math.copysign(max(abs(share), SMALLEST_SHARE), share)
+        squares += share**2
+    length = math.sqrt(squares)
+    for entry in range(start, end):
+        values[entry] /= length
+    return min(largest * length, LONGEST)

@@ -1,0 +1,75 @@
+"""A history seen from the moment of a trigger: its distinct items and its visits."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from recallmodels.jit import kernel
+from recallmodels.recall.arrays import Indices, Ints
+from recallmodels.recall.numbering import UNKNOWN
+
+VISIT_GAP = 30 * 60 * 1_000_000
+# Stands for the trigger's id in a history, when the catalogue has no number for it.
+UNLISTED_TRIGGER = 2**32 - 1
+NO_VECTOR = -1
+
+
+class Timeline(NamedTuple):
+    """A history in time order. A visit is a run of rows with no gap over 30 minutes."""
+
+    rows: Ints  # The row of each entry's vector: 0 for the trigger, NO_VECTOR without content.
+    times: Ints
+    latest: Ints  # Per vector: when its item was last recommended.
+
+
+@kernel
+def in_order(times: Ints) -> bool:
+    descents = 0
+    for k in range(len(times) - 1):
+        descents += times[k] > times[k + 1]
+    return descents == 0
+
+
+@kernel
+def distinct_items(
+    items: Indices, times: Ints, trigger: int, row_after: Indices
+) -> tuple[Indices, Ints, Ints]:
+    """R(u), after the trigger; then the `rows` and `latest` of a `Timeline`.
+
+    A trigger that is itself in R(u) appears twice, and its entries point at row 0.
+    """
+    distinct, latest = np.empty(len(items) + 1, np.uint32), np.zeros(len(items) + 1, np.int64)
+    rows = np.empty(len(items), np.int64)
+    distinct[0], count = trigger, 1
+    for k in range(len(items)):
+        item = items[k]
+        if item == UNKNOWN:
+            rows[k] = NO_VECTOR
+        elif item == UNLISTED_TRIGGER:
+            rows[k] = 0
+        else:
+            if not row_after[item]:
+                distinct[count], row_after[item] = item, count
+                count += 1
+            rows[k] = 0 if item == trigger else row_after[item]
+            latest[row_after[item]] = times[k]
+    for row in range(1, count):
+        row_after[distinct[row]] = 0
+    return distinct[:count], rows, latest[:count]
+
+
+@kernel
+def own_visit(times: Ints, now: int) -> tuple[int, int]:
+    """The range of entries in the visit of a trigger at `now`; it may be empty."""
+    start = len(times)
+    while start and times[start - 1] > now:
+        start -= 1
+    end, edge = start, now
+    while end < len(times) and times[end] - edge <= VISIT_GAP:
+        edge = times[end]
+        end += 1
+    edge = now
+    while start and edge - times[start - 1] <= VISIT_GAP:
+        start -= 1
+        edge = times[start]
+    return start, end
