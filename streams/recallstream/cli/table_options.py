@@ -97,7 +97,7 @@ def _with_flags(parameter: str, prefix: str, described: bool) -> Callable[[Comma
             return command(**{parameter: TableOptions(**given, flag_prefix=prefix)}, **arguments)
 
         for flag, name in reversed(attributes.items()):
-            option = _FLAGS[flag] | {"hidden": not described}
+            option: dict[str, Any] = _FLAGS[flag] | {"hidden": not described}
             click.option(prefix + flag, f"{parameter}_{name}", **option)(run)
         return run
 

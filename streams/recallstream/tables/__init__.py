@@ -2,8 +2,8 @@
 
     staging ─▶ sources ─▶ columns ─▶ conversion ─▶ table
 
-DuckDB splits the rows and writes each as JSON. `EventReader` then judges it, so a row is valid
-exactly when the same event would be on a topic.
+DuckDB splits the rows and writes each as JSON. `EventReader` judges any that is in doubt, so a
+row is valid exactly when the same event would be on a topic.
 """
 
 from recallstream.tables.columns import TableKind

@@ -1,14 +1,15 @@
 """SQL that writes a row as an event's JSON.
 
-It judges nothing. A cell that it can't convert is passed on as it was written, for `EventReader`
-to accept or to quote in its reason.
+It refuses nothing. It vouches for rows that are plainly valid, which saves checking them one by
+one. A cell that it can't convert is passed on as written, for `EventReader` to accept or to quote.
 """
 
 import json
 from collections.abc import Callable
 from dataclasses import replace
 
-from recallstream.events.fields import SECOND
+from recallmodels.scale import Scale
+from recallstream.events.fields import MAX_ID_LENGTH, SECOND, now
 from recallstream.events.kinds import KINDS
 from recallstream.tables.columns import FEATURE
 from recallstream.tables.options import TableOptions
@@ -24,26 +25,62 @@ _COMPACT_DATE = r"'(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d'"
 
 
 def events_query(
-    event_type: str, source: Source, fields: dict[str, list[int]], options: TableOptions
+    event_type: str,
+    source: Source,
+    fields: dict[str, list[int]],
+    options: TableOptions,
+    scale: Scale,
 ) -> str:
-    """Rows of (first line, last line, JSON). A blank row's JSON is '', a broken one's NULL."""
+    """Rows of (first line, last line, JSON, time).
+
+    A blank row's JSON is empty, and a broken one's NULL. The time, in microseconds, is NULL unless
+    the row is plainly valid.
+    """
     nulls = ", ".join(map(literal, ("", *options.null)))
-    selected, cells = [], {}
+    selected, by_index = [], {}
     for index in sorted({index for indexes in fields.values() for index in indexes}):
         column = source.columns[index]
         selected += [f"{column.text} AS raw{index}", f"{column.json or 'NULL'} AS json{index}"]
         selected += [f"CASE WHEN raw{index} NOT IN ({nulls}) THEN raw{index} END AS text{index}"]
-        cells[index] = replace(column, text=f"text{index}", json=column.json and f"json{index}")
-    values = _values({name: [cells[i] for i in found] for name, found in fields.items()}, options)
-    members = ", ".join(f"""',"{name}":' || ({value})""" for name, value in values.items())
+        by_index[index] = replace(column, text=f"text{index}", json=column.json and f"json{index}")
+    cells = {name: [by_index[index] for index in indexes] for name, indexes in fields.items()}
+    time = cells.pop("time", [Column("time", "NULL::VARCHAR")])[0]
+    values = {"type": "own_type", **_values(cells, options)}
+
+    members = ", ".join(f"""'"{name}":' || "{name}" || ','""" for name in values)
+    stamp = f"""'"' || strftime(moment, {_RFC_3339}) || '"'"""
+    valid = " AND ".join(_plainly_valid(name, event_type, scale) for name in values)
     return f"""
-        SELECT first_line, last_line, CASE WHEN blank THEN ''::BLOB WHEN NOT broken
-            THEN encode(concat('{{"type":', type, {members}, '}}')) END
-        FROM (
+        WITH cells AS (
             SELECT first_line, last_line, blank, broken, {", ".join(selected)},
-                {_type(event_type, source)} AS type,
-                count_if(NOT blank) OVER (ROWS UNBOUNDED PRECEDING) AS row
-            FROM ({source.query}))"""
+                {_type(event_type, source)} AS own_type,
+                count_if(NOT blank) OVER (ROWS UNBOUNDED PRECEDING)::BIGINT AS row
+            FROM ({source.query})),
+        converted AS (
+            SELECT *, {", ".join(f'{sql} AS "{name}"' for name, sql in values.items())},
+                CASE WHEN {time.text} IS NULL THEN make_timestamp(row)
+                    ELSE {_moment(time.text, options)} END AS moment
+            FROM cells)
+        SELECT first_line, last_line,
+            CASE WHEN blank THEN ''::BLOB WHEN NOT broken THEN encode(concat(
+                '{{', {members}, '"time":', coalesce({stamp}, {_unread_time(time, options)}), '}}'
+            )) END,
+            CASE WHEN {valid} AND epoch_us(moment) BETWEEN 0 AND {now()} THEN epoch_us(moment) END
+        FROM converted"""
+
+
+def _plainly_valid(field: str, event_type: str, scale: Scale) -> str:
+    """A test of a field's JSON that passes only what `EventReader` would, though not all of it."""
+    if field == "type":
+        return f"""type = '"{event_type}"'"""
+    if field in ("user_id", "item_id"):
+        return f"""{field} ^@ '"' AND strlen({field}) <= {MAX_ID_LENGTH}"""
+    if field == "rating":
+        low, high = (f"'{bound}'::DOUBLE" for bound in (scale.low, scale.high))
+        return f"try_cast(rating AS DOUBLE) BETWEEN {low} AND {high}"
+    if field == "taken":
+        return "coalesce(taken IN ('true', 'false'), true)"
+    return f'"{field}" IS NULL'
 
 
 def _values(fields: dict[str, list[Column]], options: TableOptions) -> dict[str, str]:
@@ -66,8 +103,6 @@ def _values(fields: dict[str, list[Column]], options: TableOptions) -> dict[str,
     ]:
         named = f"'{{' || concat_ws(',', {', '.join(numbers)}) || '}}'"
         values["features"] = f"json_merge_patch({values.get('features', 'NULL')}, {named})"
-    untimed = _time_as_json("make_timestamp(row::BIGINT)")
-    values["time"] = f"coalesce({values.pop('time', 'NULL')}, {untimed})"
     return values
 
 
@@ -130,32 +165,29 @@ def _tags(cell: Column, options: TableOptions) -> str:
     return f"coalesce({_nested(cell, '[')}::JSON[], list_transform({tags}, lambda t: to_json(t)))"
 
 
-def _time(cell: Column, options: TableOptions) -> str:
-    text, spelling = cell.text, options.time_format
+def _moment(text: str, options: TableOptions) -> str:
+    spelling = options.time_format
     number = f"try_cast({text} AS DOUBLE)"
 
     def unix(unit: object) -> str:
         return f"try(make_timestamp(round({number} * {unit})::BIGINT))"
 
     if spelling in _MICROSECONDS_IN:
-        moment = unix(_MICROSECONDS_IN[spelling])
-    elif spelling:
-        moment = f"try(make_timestamp(epoch_us(try_strptime({text}, {literal(spelling)}))))"
-    else:
-        unit = f"CASE WHEN {number} > {_LARGEST_SECONDS} THEN 1000 ELSE {SECOND} END"
-        moment = f"""CASE
-            WHEN regexp_matches({text}, '^\\d{{4}}[-/]')
-                THEN try(make_timestamp(epoch_us(try_cast({text} AS TIMESTAMPTZ))))
-            WHEN NOT regexp_full_match({text}, {_COMPACT_DATE}) THEN {unix(unit)} END"""
-    # What is left is offered to pydantic, but in a list, which it refuses, if it might misread it.
-    doubtful = "true" if spelling else f"regexp_full_match({text}, {_COMPACT_DATE})"
+        return unix(_MICROSECONDS_IN[spelling])
+    if spelling:
+        return f"try(make_timestamp(epoch_us(try_strptime({text}, {literal(spelling)}))))"
+    unit = f"CASE WHEN {number} > {_LARGEST_SECONDS} THEN 1000 ELSE {SECOND} END"
+    return f"""CASE
+        WHEN regexp_matches({text}, '^\\d{{4}}[-/]')
+            THEN try(make_timestamp(epoch_us(try_cast({text} AS TIMESTAMPTZ))))
+        WHEN NOT regexp_full_match({text}, {_COMPACT_DATE}) THEN {unix(unit)} END"""
+
+
+def _unread_time(cell: Column, options: TableOptions) -> str:
+    """Offered to pydantic as written; but in a list, which it refuses, if it might misread it."""
+    doubtful = "true" if options.time_format else f"regexp_full_match({cell.text}, {_COMPACT_DATE})"
     written = _as_written(cell)
-    rest = f"CASE WHEN {doubtful} THEN '[' || {written} || ']' ELSE {written} END"
-    return f"coalesce({_time_as_json(moment)}, {rest})"
-
-
-def _time_as_json(moment: str) -> str:
-    return f"""'"' || strftime({moment}, {_RFC_3339}) || '"'"""
+    return f"CASE WHEN {doubtful} THEN '[' || {written} || ']' ELSE {written} END"
 
 
 _CONVERTERS: dict[str, Callable[[Column, TableOptions], str]] = {
@@ -166,5 +198,4 @@ _CONVERTERS: dict[str, Callable[[Column, TableOptions], str]] = {
     "hidden": _flag,
     "item": _object,
     "features": _object,
-    "time": _time,
 }

@@ -68,13 +68,13 @@ def _delimited(database: DuckDBPyConnection, staged: Staged, options: TableOptio
     # One spare cell, because some programs end every row but the header with a delimiter.
     room = min(staged.first_text.count(staged.delimiter), MAX_COLUMNS) + 2
     rows = _split(staged, room, "" if options.no_quotes else '"')
-    line, *first = database.execute(f"FROM {rows} LIMIT 1").fetchone() or [None]
+    line, *padded = database.execute(f"FROM {rows} LIMIT 1").fetchone() or (0,)
     if line != staged.first_line:
         raise RecallstreamError(
             f"line {staged.first_line} has a stray quote or more than {MAX_COLUMNS:,} columns. "
             f"See {options.flag('no-quotes')} and {options.flag('skip')}"
         )
-    first = [cell.strip() for cell in first if cell is not None]
+    first = [cell.strip() for cell in padded if isinstance(cell, str)]
     names = _names(first, staged, options)
     start = line if options.columns else line + 1 + "".join(first).count("\n")
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, NamedTuple
+from typing import Any
 
 import duckdb
 
@@ -23,14 +23,7 @@ from recallstream.tables.staging import stage
 from recallstream.tables.summary import Summary
 
 _CHUNK_ROWS = 2048
-
-
-class Chunk(NamedTuple):
-    """Good rows: as JSON, as the models in `events`, and their times in microseconds."""
-
-    messages: list[bytes]
-    events: list[Any]
-    times: list[int]
+_Row = tuple[int, int, bytes | None, int | None]
 
 
 class Table:
@@ -48,6 +41,7 @@ class Table:
         self._database = database
         self._source = source
         self._options = options
+        self._scale = scale
         self._reader = EventReader(scale)
         names = [column.name for column in source.columns]
         self._fields = match_columns(kind, names, options, source.header_line)
@@ -63,30 +57,32 @@ class Table:
 
     def events(self) -> Iterator[list[bytes]]:
         """The good rows in file order, each as one line of JSON with a `type` and a `time`."""
-        return (chunk.messages for chunk in self.chunks())
-
-    def chunks(self) -> Iterator[Chunk]:
-        """Read the file from its start. No chunk is empty."""
         self._summary = Summary(self._source, self._fields, self._options)
         lines = self._source.lines
-        query = events_query(self._kind.type, self._source, self._fields, self._options)
+        query = events_query(
+            self._kind.type, self._source, self._fields, self._options, self._scale
+        )
         with _naming(self._path), progress_bar(f"Reading {self._kind.topic}") as progress:
             result = self._database.execute(query)
             expected = lines.start
             while rows := result.fetchmany(_CHUNK_ROWS):
-                chunk = self._check(rows, expected)
+                messages = self._good(rows, expected)
                 expected = rows[-1][1] + 1
                 progress(expected - lines.start, len(lines))
-                if chunk.messages:
-                    self._summary.accept(chunk.messages, chunk.times)
-                    yield chunk
+                if messages:
+                    yield messages
         if expected < lines.stop:
             self._summary.malformed(expected, lines.stop - 1)
 
-    def _check(self, rows: list[tuple[int, int, bytes | None]], expected: int) -> Chunk:
-        messages, events, times = chunk = Chunk([], [], [])
-        read, kind, summary = self._reader.read, self._kind, self._summary
-        for first, last, message in rows:
+    def parsed(self) -> Iterator[tuple[Any, int]]:
+        """The same rows, each as its event's model and its time in microseconds."""
+        for messages in self.events():
+            for message in messages:
+                yield self._reader.read(self._kind, message, 0)
+
+    def _good(self, rows: list[_Row], expected: int) -> list[bytes]:
+        messages, times, summary = [], [], self._summary
+        for first, last, message, time in rows:
             if first > expected:
                 summary.malformed(expected, first - 1)
             expected = last + 1
@@ -94,14 +90,13 @@ class Table:
                 summary.malformed(first, last)
             elif message:
                 try:
-                    event, time = read(kind, message, 0)
+                    times.append(time or self._reader.read(self._kind, message, 0)[1])
+                    messages.append(message)
                 except BadEvent as error:
                     summary.refuse(first, message, error)
-                else:
-                    messages.append(message)
-                    events.append(event)
-                    times.append(time)
-        return chunk
+        if messages:
+            summary.accept(messages, times)
+        return messages
 
     def report(self) -> None:
         """Print the counts of good and bad rows, and the first bad ones, to standard error."""
