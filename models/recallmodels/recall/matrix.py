@@ -1,6 +1,6 @@
 """The feature relation matrix written out, for people to look at. Recall never builds it."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -21,7 +21,7 @@ FEATURES_COMPARED = 200
 
 def relation_matrix(
     catalogue: Catalogue, history: History, method: str = "proportional", delta: float = 0.1
-) -> tuple["csr_array[np.float64]", list[str]]:
+) -> tuple["csr_array[Any]", list[str]]:
     """F (the paper's eq. 3) and the sorted feature names that label its rows and columns.
 
     F = diag(1/|C_i|) · Lᵀ · M, where L and M have a row for each item: 1/x and x for
@@ -50,7 +50,7 @@ def relation_matrix(
     shape = len(x.lengths), len(names)
     values = x.directions if method == "proportional" else np.ones(len(x.columns))
     left = csr_array((1 / (values * x.support[x.columns]), *layout), shape)
-    matrix = csr_array(left.T @ csr_array((values, *layout), shape), dtype=np.float64)
+    matrix = csr_array(left.T @ csr_array((values, *layout), shape))
     if method == "asymptotic":
         matrix *= delta
         matrix.setdiag(1.0)
