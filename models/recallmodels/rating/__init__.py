@@ -1,0 +1,18 @@
+"""Rating prediction by retrieval (Costa and Roda, 2011), updated one rating at a time."""
+
+from recallmodels.rating.blend import Weights
+from recallmodels.rating.prediction import METHODS, Caps, NoData, Predictions, predict, warm_up
+from recallmodels.rating.store.layout import UNTIMED
+from recallmodels.rating.store.ratings import Ratings
+
+__all__ = [
+    "METHODS",
+    "UNTIMED",
+    "Caps",
+    "NoData",
+    "Predictions",
+    "Ratings",
+    "Weights",
+    "predict",
+    "warm_up",
+]

@@ -1,0 +1,25 @@
+"""What a method hands back, before it is put on the rating scale."""
+
+from typing import NamedTuple
+
+from recallmodels.jit import inner
+from recallmodels.rating.arrays import Floats, Ints
+
+BASES = ("neighbours", "item", "user", "global")
+NEIGHBOURS, ITEM, USER, GLOBAL = range(4)
+BASIS, SUPPORT, CAPPED = range(3)
+
+
+class Estimates(NamedTuple):
+    parts: Floats  # [target, part] in ticks; their weighted sum is the estimate
+    facts: Ints  # [BASIS | SUPPORT | CAPPED, target]
+    own: Ints  # [column] -> the asker's packed (item, value)
+    influence: Floats  # [target, column] -> that rating's weight; no rows unless explaining
+
+
+@inner
+def fallback(other_raters: int, other_items: int) -> int:
+    """The basis of an estimate that no neighbour informs."""
+    if other_raters:
+        return ITEM
+    return USER if other_items else GLOBAL

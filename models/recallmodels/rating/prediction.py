@@ -1,0 +1,179 @@
+"""Predicting a user's ratings, by any method."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from recallmodels.jit import routine
+from recallmodels.rating import blend, retrieval
+from recallmodels.rating.arrays import Flags, Floats, Ints
+from recallmodels.rating.blend import Weights
+from recallmodels.rating.estimates import BASES, BASIS, CAPPED, SUPPORT, Estimates
+from recallmodels.rating.rankers import RANKERS
+from recallmodels.rating.store.layout import MAX_RATERS, RUN, UNTIMED, slot_in, value_in
+from recallmodels.rating.store.ratings import Ratings, User, key_of
+
+METHODS = ("community", *RANKERS, "blend")
+DEFAULT_WEIGHTS = Weights()
+EXPLAINED_ITEMS = 5
+_BATCH = 256  # Targets read at once, which bounds a request's memory.
+_UNWEIGHTED = np.ones(len(retrieval.PARTS))
+
+
+class NoData(LookupError):
+    """There is not one rating to predict from."""
+
+
+class Caps(NamedTuple):
+    """`blend` reads this many of the user's newest ratings, and of each item's (up to 1,000)."""
+
+    items: int = 1000
+    raters: int = 250
+
+
+DEFAULT_CAPS = Caps()
+
+
+@dataclass(slots=True)
+class Predictions:
+    """One entry for each item asked about, in order."""
+
+    rating: Floats
+    rounded: Floats  # To the scale's step, halves up.
+    basis: Sequence[str]  # "neighbours", "item", "user" or "global"
+    support: Ints  # The other raters of the item that were read.
+    capped: Flags  # Whether older ratings of the user or the item were left unread.
+    parts: Floats  # [item, part] -> the terms of `rating` before clipping, the mean first
+    explanations: list[dict[str, Any]] | None
+
+
+def predict(
+    ratings: Ratings,
+    user: User,
+    item_ids: Sequence[str],
+    *,
+    method: str = "blend",
+    time: int | Ints | None = None,
+    weights: Weights = DEFAULT_WEIGHTS,
+    caps: Caps = DEFAULT_CAPS,
+    explain: bool = False,
+) -> Predictions:
+    """Predict what `user` would give each item, at `time` (microseconds; one, or one an item).
+
+    >>> ratings = Ratings()
+    >>> for user, item, value in [("a", "x", 5), ("a", "y", 4), ("b", "x", 1), ("b", "y", 1)]:
+    ...     ratings.rate(user, item, value)
+    >>> ratings.rate("me", "x", 5)
+    >>> predict(ratings, "me", ["y"], method="vsm").rating
+    array([3.])
+    """
+    if method not in ("blend", "community") and method not in RANKERS:
+        raise ValueError(f"unknown method {method!r}; choose from {', '.join(METHODS)}")
+    if not len(ratings):
+        raise NoData("there are no ratings yet")
+    key, targets = key_of(user), ratings.slots_of(item_ids)
+    times = np.empty(len(targets), np.int64)
+    times[:] = UNTIMED if time is None else time
+    names, vector = (
+        (blend.PARTS, weights.vector) if method == "blend" else (retrieval.PARTS, _UNWEIGHTED)
+    )
+
+    batches = []
+    for start in range(0, len(targets) or 1, _BATCH):
+        some, when = targets[start : start + _BATCH], times[start : start + _BATCH]
+        if method == "blend":
+            limits = caps.items, min(caps.raters, MAX_RATERS)
+            estimates = blend.blend(ratings, key, some, when, weights, limits, explain)
+        elif method == "community":
+            estimates = retrieval.community(ratings, key, some)
+        else:
+            estimates = retrieval.ranked(ratings, key, some, RANKERS[method], explain)
+        batch = _on_scale(ratings, estimates, vector)
+        if explain:
+            batch.explanations = _explain(ratings, estimates, batch, names)
+        batches.append(batch)
+    return batches[0] if len(batches) == 1 else _joined(batches)
+
+
+def warm_up() -> None:
+    """Compile every kernel, or load it from disk, so that no later call pauses to."""
+    ratings, rows = Ratings(), np.arange(RUN + 1)
+    ratings.update(rows // 2, ["a", "b"], rows % 2, rows % 5 + 1, rows)
+    ratings.forget_before(0)
+    for method in METHODS:
+        predict(ratings, 1, ["a"], method=method, explain=True)
+
+
+def _on_scale(ratings: Ratings, estimates: Estimates, weights: Floats) -> Predictions:
+    scale, parts, facts = ratings.scale, estimates.parts, estimates.facts
+    rating, rounded = np.empty(len(parts)), np.empty(len(parts))
+    limits = float(scale.low), float(scale.high), float(scale.step)
+    _finish(parts, weights, ratings.ticks_per_unit, *limits, rating, rounded)
+    basis = [BASES[code] for code in facts[BASIS].tolist()]
+    return Predictions(
+        rating, rounded, basis, facts[SUPPORT], facts[CAPPED].astype(np.bool_), parts, None
+    )
+
+
+@routine
+def _finish(
+    parts: Floats,
+    weights: Floats,
+    ticks_per_unit: float,
+    low: float,
+    high: float,
+    step: float,
+    rating: Floats,
+    rounded: Floats,
+) -> None:
+    """Weigh `parts` and put them in the scale's units, in place; then add, clip and round."""
+    last_step = math.floor((high - low) / step + 1e-9)
+    for n in range(len(parts)):
+        parts[n, 0] += low * ticks_per_unit
+        total = 0.0
+        for index, weight in enumerate(weights):
+            parts[n, index] = parts[n, index] * weight / ticks_per_unit
+            total += parts[n, index]
+        rating[n] = min(max(total, low), high)
+        # The allowance keeps an exact half going up, whatever the order of the sums behind it.
+        steps = min(math.floor((rating[n] - low) / step + 0.5 + 1e-9), last_step)
+        rounded[n] = np.rint((low + steps * step) * ticks_per_unit) / ticks_per_unit
+
+
+def _explain(
+    ratings: Ratings, estimates: Estimates, batch: Predictions, names: Sequence[str]
+) -> list[dict[str, Any]]:
+    own = [
+        {"item_id": ratings.item_ids[slot_in(cell)], "rating": ratings.from_ticks(value_in(cell))}
+        for cell in estimates.own.tolist()
+    ]
+    # Equal weights go by item id, and rounding keeps the order of sums from deciding instead.
+    by_id = np.array(
+        sorted(range(len(own)), key=lambda column: str(own[column]["item_id"])), np.int64
+    )
+    influence = estimates.influence[:, by_id].round(12)
+    heaviest = np.argsort(-influence, axis=1, kind="stable")[:, :EXPLAINED_ITEMS]
+    explanations = []
+    for n, values in enumerate(batch.parts.tolist()):
+        parts = dict(zip(names, values, strict=True))
+        if abs(clipping := float(batch.rating[n]) - sum(values)) > 1e-9 * ratings.scale.span:
+            parts["clipping"] = clipping
+        weighed = zip(by_id[heaviest[n]].tolist(), influence[n, heaviest[n]].tolist(), strict=True)
+        items = [{**own[column], "weight": weight} for column, weight in weighed if weight > 0]
+        explanations.append({"parts": parts, "items": items})
+    return explanations
+
+
+def _joined(batches: list[Predictions]) -> Predictions:
+    return Predictions(
+        np.concatenate([batch.rating for batch in batches]),
+        np.concatenate([batch.rounded for batch in batches]),
+        [basis for batch in batches for basis in batch.basis],
+        np.concatenate([batch.support for batch in batches]),
+        np.concatenate([batch.capped for batch in batches]),
+        np.concatenate([batch.parts for batch in batches]),
+        [one for batch in batches for one in batch.explanations or ()] or None,
+    )

@@ -1,0 +1,172 @@
+"""Setting and withdrawing one rating at a time."""
+
+from recallmodels.jit import inner, routine
+from recallmodels.rating.arrays import Ints, Slots
+from recallmodels.rating.store.directory import enrol, is_full, release, slot_of
+from recallmodels.rating.store.layout import (
+    CELL,
+    COUNT,
+    HELD,
+    MIN_HELD,
+    RUN,
+    TIME,
+    USERS,
+    WITHDRAWN,
+    Store,
+    find,
+    lower_bound,
+    pack,
+    slot_in,
+    tail_start,
+    value_in,
+)
+from recallmodels.rating.store.lists import NONE, Lists, bounds, close_gap, has_room, move, open_gap
+from recallmodels.rating.store.newest import is_older
+from recallmodels.rating.store.sums import tally
+
+DONE, NEEDS_USER_SLOTS, NEEDS_USER_CELLS, NEEDS_ITEM_CELLS = range(4)
+
+
+@routine
+def write_rows(
+    store: Store, keys: Ints, items: Slots, values: Ints, times: Ints, spare: Ints
+) -> tuple[int, int]:
+    """Apply rows in order until an array is full; return how many, and what is needed to go on."""
+    for row in range(len(keys)):
+        user, item = slot_of(store.users, keys[row]), items[row] + 0
+        if user == NONE:
+            if values[row] == WITHDRAWN:
+                continue
+            if is_full(store.users):
+                return row, NEEDS_USER_SLOTS
+        if not has_room(store.by_user, store.users.buckets[-1] + 0 if user == NONE else user):
+            return row, NEEDS_USER_CELLS
+        if not has_room(store.by_item, item):
+            return row, NEEDS_ITEM_CELLS
+        if user == NONE:
+            user = enrol(store.users, keys[row])
+            store.totals[USERS] += 1
+        _write(store, user, item, values[row], times[row], spare)
+    return len(keys), DONE
+
+
+@routine
+def needs_upkeep(by_item: Lists, item_sums: Ints, items: Slots) -> bool:
+    """Whether one of `items` has no ratings left, or holds too few of its newest raters."""
+    for item in items:
+        count = item_sums[item, COUNT]
+        if count == 0 or by_item.spans[item, 1] < min(count, MIN_HELD):
+            return True
+    return False
+
+
+@inner
+def _write(store: Store, user: int, item: int, value: int, time: int, spare: Ints) -> None:
+    by_user = store.by_user
+    position = find(by_user, user, item)
+    others = by_user.spans[user, 1] - (position != NONE)
+    if position != NONE:
+        _drop_rater(store, user, item, by_user.cells[TIME, position])
+        tally(store, user, others, item, value_in(by_user.cells[CELL, position]), -1)
+    if value != WITHDRAWN:
+        _add_rater(store, user, item, value, time)
+        tally(store, user, others, item, value, 1)
+        if position == NONE:
+            _insert(by_user, user, pack(item, value), time, spare)
+        else:
+            by_user.cells[CELL, position], by_user.cells[TIME, position] = pack(item, value), time
+    elif position != NONE:
+        _delete(by_user, user, position)
+        if by_user.spans[user, 1] == 0:
+            release(store.users, user)
+            store.totals[USERS] -= 1
+
+
+@inner
+def _insert(by_user: Lists, user: int, cell: int, time: int, spare: Ints) -> None:
+    cells, times = by_user.cells[CELL], by_user.cells[TIME]
+    start, end = bounds(by_user, user)
+    index = lower_bound(cells, tail_start(start, end), end, slot_in(cell)) - start
+    position = open_gap(by_user, user, index)
+    cells[position], times[position] = cell, time
+    start, end = bounds(by_user, user)
+    if tail_start(start, end) == end:
+        _merge_tail(by_user, start, end, spare)
+
+
+@inner
+def _merge_tail(by_user: Lists, start: int, end: int, spare: Ints) -> None:
+    """Merge a full tail into the body, from the back, by way of `spare`."""
+    cells, times = by_user.cells[CELL], by_user.cells[TIME]
+    body_end = end - RUN
+    for n in range(RUN):
+        spare[CELL, n], spare[TIME, n] = cells[body_end + n], times[body_end + n]
+    for n in range(RUN - 1, -1, -1):
+        split = lower_bound(cells, start, body_end, slot_in(spare[CELL, n]))
+        move(by_user, split + n + 1, split, body_end - split)
+        cells[split + n], times[split + n] = spare[CELL, n], spare[TIME, n]
+        body_end = split
+
+
+@inner
+def _delete(by_user: Lists, user: int, position: int) -> None:
+    cells, times = by_user.cells[CELL], by_user.cells[TIME]
+    start, end = bounds(by_user, user)
+    tail = tail_start(start, end)
+    if position < tail < end:  # The body must keep its length, so the tail's last cell joins it.
+        to = lower_bound(cells, start, tail, slot_in(cells[end - 1]))
+        if to > position:
+            to -= 1
+            move(by_user, position, position + 1, to - position)
+        else:
+            move(by_user, to + 1, to, position - to)
+        cells[to], times[to] = cells[end - 1], times[end - 1]
+        position = end - 1
+    close_gap(by_user, user, position)
+
+
+@inner
+def _add_rater(store: Store, user: int, item: int, value: int, time: int) -> None:
+    by_item = store.by_item
+    start, end = bounds(by_item, item)
+    is_partial = end - start < store.item_sums[item, COUNT] or end - start == HELD
+    if is_partial and not _is_held(store, user, item, time):
+        return
+    low, high = start, end
+    middle = end - 1  # Live ratings are nearly always the newest, so look there first.
+    while low < high:
+        if _is_newer(store, user, item, time, middle):
+            low = middle + 1
+        else:
+            high = middle
+        middle = (low + high) >> 1
+    if end - start == HELD:
+        position = low - 1
+        move(by_item, start, start + 1, position - start)
+    else:
+        position = open_gap(by_item, item, low - start)
+    by_item.cells[CELL, position] = pack(user, value)
+
+
+@inner
+def _drop_rater(store: Store, user: int, item: int, time: int) -> None:
+    if _is_held(store, user, item, time):
+        position = bounds(store.by_item, item)[1] - 1
+        while slot_in(store.by_item.cells[CELL, position]) != user:
+            position -= 1
+        close_gap(store.by_item, item, position)
+
+
+@inner
+def _is_held(store: Store, user: int, item: int, time: int) -> bool:
+    """Whether a rating lies within the stretch of time that the item's list covers."""
+    start, end = bounds(store.by_item, item)
+    return start < end and _is_newer(store, user, item, time, start)
+
+
+@inner
+def _is_newer(store: Store, user: int, item: int, time: int, position: int) -> bool:
+    """Whether a rating is at least as new as the one at `position` in the item's list."""
+    other = store.by_item.cells[CELL, position]
+    other_time = store.by_user.cells[TIME, find(store.by_user, slot_in(other), item)]
+    return not is_older(store.users.keys, time, user << 32, other_time, other)
