@@ -5,8 +5,6 @@ are measured in standard deviations of all ratings, so the constants suit any sc
 """
 
 import math
-from dataclasses import astuple, dataclass, fields
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -34,33 +32,8 @@ from recallmodels.rating.store.sums import (
     mean_and_variance,
     typical_mean,
 )
+from recallmodels.rating.tunables import PARTS, Caps, Weights
 
-
-@dataclass(frozen=True)
-class Weights:
-    """What each signal is multiplied by before it is added to the mean rating."""
-
-    item_bias: float = 0.96
-    user_bias: float = 1.0
-    popularity: float = 0.83
-    acclaim: float = 0.9
-    similar_users: float = 0.4
-    similar_items: float = 1.35
-    shared_audience: float = 0.9
-    mood: float = 0.85
-
-    def __post_init__(self) -> None:
-        for name, weight in zip(PARTS, self.vector, strict=True):
-            if not math.isfinite(weight):
-                raise ValueError(f"the weight {name} must be a finite number, not {weight}")
-
-    @cached_property
-    def vector(self) -> Floats:
-        """One weight for each of `PARTS`."""
-        return np.array((1.0, *astuple(self)), np.float64)
-
-
-PARTS = ("mean", *(field.name for field in fields(Weights)))
 (
     MEAN,
     ITEM_BIAS,
@@ -108,12 +81,12 @@ def blend(
     targets: Slots,
     times: Ints,
     weights: Weights,
-    caps: tuple[int, int],
+    caps: Caps,
     explain: bool,
 ) -> Estimates:
     """The unweighted `PARTS` for each target, from the newest `caps` items and raters."""
-    store, marks = ratings.store, ratings.marks()
-    return Estimates(*_blend(store, marks, key, targets, times, weights.vector, *caps, explain))
+    store, marks, limits = ratings.store, ratings.marks(), (caps.items, caps.raters)
+    return Estimates(*_blend(store, marks, key, targets, times, weights.vector, *limits, explain))
 
 
 @kernel

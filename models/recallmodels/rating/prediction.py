@@ -3,21 +3,21 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from recallmodels.jit import routine
 from recallmodels.rating import blend, retrieval
 from recallmodels.rating.arrays import Flags, Floats, Ints
-from recallmodels.rating.blend import Weights
 from recallmodels.rating.estimates import BASES, BASIS, CAPPED, SUPPORT, Estimates
 from recallmodels.rating.rankers import RANKERS
-from recallmodels.rating.store.layout import MAX_RATERS, RUN, UNTIMED, slot_in, value_in
+from recallmodels.rating.store.layout import RUN, UNTIMED, slot_in, value_in
 from recallmodels.rating.store.ratings import Ratings, User, key_of
+from recallmodels.rating.tunables import PARTS, Caps, Weights
 
 METHODS = ("community", *RANKERS, "blend")
-DEFAULT_WEIGHTS = Weights()
+DEFAULT_WEIGHTS, DEFAULT_CAPS = Weights(), Caps()
 EXPLAINED_ITEMS = 5
 _BATCH = 256  # Targets read at once, which bounds a request's memory.
 _UNWEIGHTED = np.ones(len(retrieval.PARTS))
@@ -25,16 +25,6 @@ _UNWEIGHTED = np.ones(len(retrieval.PARTS))
 
 class NoData(LookupError):
     """There is not one rating to predict from."""
-
-
-class Caps(NamedTuple):
-    """`blend` reads this many of the user's newest ratings, and of each item's (up to 1,000)."""
-
-    items: int = 1000
-    raters: int = 250
-
-
-DEFAULT_CAPS = Caps()
 
 
 @dataclass(slots=True)
@@ -77,16 +67,13 @@ def predict(
     key, targets = key_of(user), ratings.slots_of(item_ids)
     times = np.empty(len(targets), np.int64)
     times[:] = UNTIMED if time is None else time
-    names, vector = (
-        (blend.PARTS, weights.vector) if method == "blend" else (retrieval.PARTS, _UNWEIGHTED)
-    )
+    names, vector = (PARTS, weights.vector) if method == "blend" else (retrieval.PARTS, _UNWEIGHTED)
 
     batches = []
     for start in range(0, len(targets) or 1, _BATCH):
         some, when = targets[start : start + _BATCH], times[start : start + _BATCH]
         if method == "blend":
-            limits = caps.items, min(caps.raters, MAX_RATERS)
-            estimates = blend.blend(ratings, key, some, when, weights, limits, explain)
+            estimates = blend.blend(ratings, key, some, when, weights, caps, explain)
         elif method == "community":
             estimates = retrieval.community(ratings, key, some)
         else:

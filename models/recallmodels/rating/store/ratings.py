@@ -141,8 +141,10 @@ class Ratings:
         if not len(keys) == len(codes) == len(given) == len(when):
             raise ValueError("users, item_codes, values and times must have one length")
         ticks = np.empty(len(keys), np.int64)
-        low, high = float(self.scale.low), float(self.scale.high)
-        bad, earliest = _encode(given, when, low, high, self.ticks_per_unit, ticks)
+        limits = float(self.scale.low), float(self.scale.high), self.ticks_per_unit
+        bad, earliest = _encode(codes, len(item_ids), given, when, *limits, ticks)
+        if bad != NONE and not 0 <= codes[bad] < len(item_ids):
+            raise ValueError(f"item_codes holds {codes[bad]}, which is no position in item_ids")
         if bad != NONE:
             raise ValueError(f"rating {given[bad]:g} is outside the scale {self.scale}")
         if len(item_ids) > len(codes):
@@ -249,11 +251,20 @@ def _as_keys(users: ArrayLike) -> Ints:
 
 @routine
 def _encode(
-    values: Floats, times: Ints, low: float, high: float, per_unit: float, ticks: Ints
+    codes: Slots,
+    code_count: int,
+    values: Floats,
+    times: Ints,
+    low: float,
+    high: float,
+    per_unit: float,
+    ticks: Ints,
 ) -> tuple[int, int]:
-    """Fill `ticks`; return the first row outside the scale (or NONE) and the earliest time."""
+    """Fill `ticks`; return the first bad row (or NONE) and the earliest time."""
     earliest = NEVER
     for row, value in enumerate(values):
+        if not 0 <= codes[row] < code_count:
+            return row, earliest
         if math.isnan(value):
             ticks[row] = WITHDRAWN
         elif low <= value <= high:

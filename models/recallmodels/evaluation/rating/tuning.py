@@ -1,0 +1,69 @@
+"""Fitting the weights of `blend` to a log."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from recallmodels.evaluation.intervals import paired_test
+from recallmodels.evaluation.rating.log import RatingLog
+from recallmodels.evaluation.rating.metrics import Measure, root_mean_square
+from recallmodels.evaluation.rating.protocols import Progress, Trial, counter, stream_cases
+from recallmodels.rating import Weights
+from recallmodels.rating.arrays import Floats
+
+EARLIER_SHARE = 0.8
+PRIOR_DEVIATION = 0.2  # How far from its default a weight is expected to lie.
+
+
+@dataclass(frozen=True)
+class RatingTuning:
+    """The fitted weights, and how they did on the later part, which played no part in the fit."""
+
+    weights: Weights
+    fitted_cases: int
+    cases: int
+    default_rmse: Measure
+    tuned_rmse: Measure
+    p_value: float  # Of there being no difference between the two.
+
+
+def tune_ratings(
+    log: RatingLog, *, max_cases: int | None = 200_000, progress: Progress | None = None
+) -> RatingTuning:
+    """Walk the log as a stream; fit on its first 80%, and compare with the defaults on the rest."""
+    order = log.rows_in_time()
+    cases = stream_cases(log, order, max_cases)
+    defaults = Weights().vector
+    unweighted = Weights(*[1.0] * (len(defaults) - 1))
+    trial = Trial(log, weights=unweighted, keep_parts=True, advance=counter(progress, len(cases)))
+    trial.stream(order, cases)
+    rows = order[cases][trial.known[order[cases]] > 0]
+    signals, truth = np.concatenate(trial.parts), log.values[rows]
+
+    split = int(EARLIER_SHARE * len(rows))
+    tuned = Weights(*_fit(signals[:split], truth[:split], defaults).round(3).tolist())
+    before, after = (
+        np.clip(signals[split:] @ vector, log.scale.low, log.scale.high) - truth[split:]
+        for vector in (defaults, tuned.vector)
+    )
+    users = log.users[rows[split:]]
+    return RatingTuning(
+        tuned,
+        fitted_cases=split,
+        cases=len(users),
+        default_rmse=root_mean_square(before, users),
+        tuned_rmse=root_mean_square(after, users),
+        p_value=paired_test(after**2, before**2, users)[2],
+    )
+
+
+def _fit(signals: Floats, truth: Floats, defaults: Floats) -> Floats:
+    """Least squares, drawn toward the defaults, so that a short log moves them little.
+
+    The first signal is the mean rating, whose weight stays 1 and is not returned.
+    """
+    errors, free = truth - signals @ defaults, signals[:, 1:]
+    ridge = np.sum(errors**2) / max(len(errors), 1) / PRIOR_DEVIATION**2
+    normal = free.T @ free + ridge * np.eye(free.shape[1])
+    fitted: Floats = defaults[1:] + np.linalg.lstsq(normal, free.T @ errors)[0]
+    return fitted

@@ -1,0 +1,49 @@
+"""What can be adjusted in `blend`."""
+
+import math
+from dataclasses import astuple, dataclass, fields
+from functools import cached_property
+
+import numpy as np
+
+from recallmodels.rating.arrays import Floats
+from recallmodels.rating.store.layout import MAX_RATERS
+
+
+@dataclass(frozen=True)
+class Weights:
+    """What each signal is multiplied by before it is added to the mean rating."""
+
+    item_bias: float = 0.96
+    user_bias: float = 1.0
+    popularity: float = 0.83
+    acclaim: float = 0.9
+    similar_users: float = 0.4
+    similar_items: float = 1.35
+    shared_audience: float = 0.9
+    mood: float = 0.85
+
+    def __post_init__(self) -> None:
+        for name, weight in zip(PARTS, self.vector, strict=True):
+            if not math.isfinite(weight):
+                raise ValueError(f"the weight {name} must be a finite number, not {weight}")
+
+    @cached_property
+    def vector(self) -> Floats:
+        """One weight for each of `PARTS`."""
+        return np.array((1.0, *astuple(self)), np.float64)
+
+
+PARTS = ("mean", *(field.name for field in fields(Weights)))
+
+
+@dataclass(frozen=True)
+class Caps:
+    """How many of the user's newest ratings, and of each item's, one prediction reads."""
+
+    items: int = 1000
+    raters: int = 250
+
+    def __post_init__(self) -> None:
+        if self.items < 1 or not 1 <= self.raters <= MAX_RATERS:
+            raise ValueError(f"caps need at least 1 item and 1 to {MAX_RATERS} raters, not {self}")
