@@ -80,7 +80,7 @@ def match_columns(
     if kind == "items" and not features and not any(field in chosen for field in _CONTENT):
         missing.append("text")
     if missing:
-        raise RecallstreamError(_how_to_name(missing, names, options, header_line))
+        raise RecallstreamError(_how_to_name(missing, names, options, header_line, bool(chosen)))
     return chosen
 
 
@@ -117,7 +117,11 @@ def _by_usual_name(
 
 
 def _how_to_name(
-    missing: list[str], names: Sequence[str], options: TableOptions, header_line: int | None
+    missing: list[str],
+    names: Sequence[str],
+    options: TableOptions,
+    header_line: int | None,
+    any_found: bool,
 ) -> str:
     lacks = f"no column for {', '.join(missing)} in {_BRIEF.repr(list(names))}"
     if options.columns:
@@ -125,8 +129,11 @@ def _how_to_name(
     remedy = f"Name it with {options.flag('map')} {missing[0]}=NAME"
     if header_line is None:
         return f"there is {lacks}. {remedy}"
+    if any_found:
+        return f"the header on line {header_line} has {lacks}. {remedy}"
     return (
-        f"line {header_line} has {lacks}. {remedy}. If there is no header, list the columns with "
-        f"{options.flag('columns')}; if it is further down, use {options.flag('skip')} LINES; "
-        f"if the line is split wrongly, {options.flag('delimiter')}"
+        f"line {header_line} has {lacks}. If the header is further down, add "
+        f"{options.flag('skip')} LINES; if there is none, list the {options.flag('columns')}; for "
+        f"other names, use {options.flag('map')} {missing[0]}=NAME; and if the line is split "
+        f"wrongly, {options.flag('delimiter')}"
     )

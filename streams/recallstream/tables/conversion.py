@@ -6,9 +6,13 @@ one. A cell that it can't convert is passed on as written, for `EventReader` to 
 
 import json
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 
+import duckdb
+
 from recallmodels.scale import Scale
+from recallstream.errors import RecallstreamError
 from recallstream.events.fields import MAX_ID_LENGTH, SECOND, now
 from recallstream.events.kinds import KINDS
 from recallstream.tables.columns import FEATURE
@@ -19,7 +23,9 @@ from recallstream.tables.sql import literal
 # pydantic takes a larger Unix time for milliseconds.
 _LARGEST_SECONDS = 20_000_000_000
 _MICROSECONDS_IN = {"s": SECOND, "ms": 1_000, "us": 1, "ns": 0.001}
-_RFC_3339 = "'%Y-%m-%dT%H:%M:%S.%fZ'"
+_RFC_3339 = literal('"%Y-%m-%dT%H:%M:%S.%fZ"')
+# Year first, and no zone such as CST or IST, which each mean several.
+_CLEAR_DATE = r"'\d{4}[-/].*(\d|Z|UTC|GMT|/\w+)'"
 # 20231114 would pass for a second in August 1970.
 _COMPACT_DATE = r"'(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d'"
 
@@ -48,7 +54,7 @@ def events_query(
     values = {"type": "own_type", **_values(cells, options)}
 
     members = ", ".join(f"""'"{name}":' || "{name}" || ','""" for name in values)
-    stamp = f"""'"' || strftime(moment, {_RFC_3339}) || '"'"""
+    stamp = f"CASE WHEN year(moment) BETWEEN 1000 AND 9999 THEN strftime(moment, {_RFC_3339}) END"
     valid = " AND ".join(_plainly_valid(name, event_type, scale) for name in values)
     return f"""
         WITH cells AS (
@@ -156,13 +162,28 @@ def _nested(cell: Column, opening: str) -> str:
 
 
 def _object(cell: Column, _options: TableOptions) -> str:
-    return f"coalesce({_nested(cell, '{')}::VARCHAR, {_as_written(cell)})"
+    # Patching drops null members, which Parquet's structs have wherever a row lacks one.
+    without_nulls = f"json_merge_patch('{{}}', {_nested(cell, '{')})"
+    return f"coalesce({without_nulls}::VARCHAR, {_as_written(cell)})"
 
 
 def _tags(cell: Column, options: TableOptions) -> str:
     parts = f"string_split({cell.text}, {literal(options.tag_separator)})"
     tags = f"list_filter(list_transform({parts}, lambda t: trim(t)), lambda t: t <> '')"
     return f"coalesce({_nested(cell, '[')}::JSON[], list_transform({tags}, lambda t: to_json(t)))"
+
+
+def check_time_format(database: duckdb.DuckDBPyConnection, options: TableOptions) -> None:
+    if (spelling := options.time_format) and spelling not in _MICROSECONDS_IN:
+        with suppress(duckdb.Error):
+            if "%" in spelling and database.execute(
+                f"SELECT try_strptime('', {literal(spelling)})"
+            ):
+                return
+        raise RecallstreamError(
+            f"{options.flag('time-format')} {spelling!r} is neither a pattern such as "
+            f"'%d/%m/%Y %H:%M' nor one of {', '.join(_MICROSECONDS_IN)}"
+        )
 
 
 def _moment(text: str, options: TableOptions) -> str:
@@ -178,7 +199,7 @@ def _moment(text: str, options: TableOptions) -> str:
         return f"try(make_timestamp(epoch_us(try_strptime({text}, {literal(spelling)}))))"
     unit = f"CASE WHEN {number} > {_LARGEST_SECONDS} THEN 1000 ELSE {SECOND} END"
     return f"""CASE
-        WHEN regexp_matches({text}, '^\\d{{4}}[-/]')
+        WHEN regexp_full_match({text}, {_CLEAR_DATE})
             THEN try(make_timestamp(epoch_us(try_cast({text} AS TIMESTAMPTZ))))
         WHEN NOT regexp_full_match({text}, {_COMPACT_DATE}) THEN {unix(unit)} END"""
 

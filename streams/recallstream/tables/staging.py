@@ -27,6 +27,7 @@ MAX_LINE_LENGTH = 4 * MAX_MESSAGE_BYTES
 _JSON_DELIMITER = "\x1f"
 _QUOTED = re.compile(r'"[^"]*"')
 _DELIMITER = re.compile(r"::|[\t,;|]")
+_JSON_OBJECT = re.compile(r'\s*\{\s*("|\}|$)')
 _JSON_ARRAY = re.compile(r"\s*\[\s*(\{|$)")
 
 
@@ -96,7 +97,7 @@ def _copy_text(
     first, head = next(((number, line) for number, line in lines if line.strip()), (0, ""))
     if not head:
         raise RecallstreamError("it is empty" if not options.skip else "every line was skipped")
-    is_json = not options.delimiter and head.lstrip().startswith("{")
+    is_json = not options.delimiter and _JSON_OBJECT.match(head)
     if not options.delimiter and _JSON_ARRAY.match(head):
         raise RecallstreamError("it is one JSON array. Put one object on each line: jq -c '.[]'")
     delimiter = _JSON_DELIMITER if is_json else options.delimiter or _first_delimiter(head)

@@ -15,7 +15,7 @@ from recallstream.events.kinds import WRITES
 from recallstream.events.reader import EventReader
 from recallstream.progress import progress_bar
 from recallstream.tables.columns import TableKind, match_columns
-from recallstream.tables.conversion import events_query
+from recallstream.tables.conversion import check_time_format, events_query
 from recallstream.tables.options import TableOptions
 from recallstream.tables.sources import Source, open_source
 from recallstream.tables.sql import connect
@@ -109,9 +109,9 @@ def open_table(kind: TableKind, path: Path, options: TableOptions, scale: Scale)
     with ExitStack() as stack:
         with _naming(path):
             folder = Path(stack.enter_context(TemporaryDirectory(prefix="recallstream-")))
-            staged = stage(path, folder, options)
             database = stack.enter_context(connect(folder))
-            source = open_source(database, staged, options)
+            check_time_format(database, options)
+            source = open_source(database, stage(path, folder, options), options)
             table = Table(kind, path, database, source, options, scale)
         yield table
 
