@@ -48,6 +48,10 @@ class Table:
         self._summary = Summary(source, self._fields, options)
 
     @property
+    def good_rows(self) -> int:
+        return self._summary.good
+
+    @property
     def bad_rows(self) -> int:
         return self._summary.bad
 

@@ -1,0 +1,135 @@
+"""`recallstream evaluate`: quality on the user's own log."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from recallstream.cli.quality_options import (
+    FileToWrite,
+    on_ratings,
+    on_recommendations,
+    show,
+    working,
+)
+from recallstream.settings import Settings
+
+if TYPE_CHECKING:
+    from recallstream.tables import TableOptions
+
+_PLOT = click.option(
+    "--plot",
+    type=FileToWrite(".png", ".svg", ".pdf"),
+    help="Draw quality by history length and by amount of data, as PNG, SVG or PDF.",
+)
+
+
+@click.group()
+def evaluate() -> None:
+    """Measure the methods on your own log. Needs no server."""
+
+
+@evaluate.command("ratings")
+@click.option(
+    "--method",
+    "methods",
+    multiple=True,
+    default=("blend", "community"),
+    show_default=True,
+    help="A prediction method. Repeatable.",
+)
+@click.option(
+    "--protocol",
+    type=click.Choice(["folds", "stream"]),
+    default="folds",
+    show_default=True,
+    help="Hold out each of five folds in turn, or predict each rating from the earlier ones.",
+)
+@click.option(
+    "--shuffle/--no-shuffle",
+    default=True,
+    help="Without shuffling, the folds are five blocks of the file, as MovieLens' u1 to u5 are.",
+)
+@click.option("--seed", type=click.IntRange(min=0), default=0, help="Seeds the shuffle.")
+@_PLOT
+@on_ratings
+def evaluate_ratings(
+    file: Path,
+    methods: tuple[str, ...],
+    protocol: str,
+    shuffle: bool,
+    seed: int,
+    plot: Path | None,
+    max_cases: int | None,
+    as_json: bool,
+    settings: Settings,
+    table_options: "TableOptions",
+) -> None:
+    """Predict held-out ratings of FILE, and report the errors."""
+    from recallmodels import rating
+    from recallmodels.evaluation.rating import evaluate_ratings
+    from recallstream.choices import check_names, weights_in
+    from recallstream.quality import inputs, reports
+
+    if plot:
+        from recallstream.quality import plots
+    check_names("--method", methods, rating.METHODS)
+    weights = weights_in(settings, "prediction_weights", rating.Weights)
+    log, bad_rows = inputs.load_ratings(file, table_options, settings)
+    with working("Predicting") as progress:
+        report = evaluate_ratings(
+            log,
+            protocol=protocol,
+            methods=methods,
+            weights=weights,
+            shuffle=shuffle,
+            seed=seed,
+            max_cases=max_cases,
+            curves=bool(plot),
+            progress=progress,
+        )
+    show(report, reports.rating_report, as_json, bad_rows)
+    if plot:
+        plots.save(plots.rating_figure(report), plot)
+
+
+@evaluate.command("recall")
+@click.option(
+    "--method", "methods", multiple=True, help="A recall method. Repeatable.  [default: all]"
+)
+@_PLOT
+@on_recommendations
+def evaluate_recall(
+    file: Path,
+    items: Path,
+    methods: tuple[str, ...],
+    plot: Path | None,
+    every: int | None,
+    as_json: bool,
+    settings: Settings,
+    table_options: "TableOptions",
+    items_options: "TableOptions",
+) -> None:
+    """Report how often a recall foresees the item that a user of FILE goes back to."""
+    from recallmodels import recall
+    from recallmodels.evaluation.recall_quality import evaluate_recall
+    from recallstream.choices import check_names, weights_in
+    from recallstream.quality import inputs, reports
+
+    if plot:
+        from recallstream.quality import plots
+    check_names("--method", methods, recall.METHODS)
+    weights = weights_in(settings, "recall_weights", recall.Weights)
+    log, bad_rows = inputs.load_recall_log(file, table_options, items, items_options, settings)
+    with working("Recalling") as progress:
+        report = evaluate_recall(
+            *log,
+            methods=methods or recall.METHODS,
+            weights=weights,
+            every=every,
+            history_cap=settings.history_cap,
+            progress=progress,
+        )
+    show(report, reports.recall_report, as_json, bad_rows)
+    if plot:
+        plots.save(plots.recall_figure(report), plot)

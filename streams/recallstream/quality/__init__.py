@@ -1,0 +1,1 @@
+"""What `evaluate` and `tune` do around the models: load logs, and present and save results."""

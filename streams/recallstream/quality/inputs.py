@@ -1,0 +1,95 @@
+"""Load tables into memory as the models take them."""
+
+from array import array
+from collections.abc import Iterator
+from pathlib import Path
+from sys import intern
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from recallmodels.evaluation.rating import RatingLog
+from recallmodels.recall import Catalogue
+from recallstream.errors import RecallstreamError
+from recallstream.events import ItemContent
+from recallstream.settings import Settings
+from recallstream.tables import Table, TableOptions, open_table
+from recallstream.worker.models import content_of
+
+
+class RecallLog(NamedTuple):
+    catalogue: Catalogue
+    user_ids: list[str]
+    item_ids: list[str]
+    times: NDArray[np.int64]
+
+
+def load_ratings(path: Path, options: TableOptions, settings: Settings) -> tuple[RatingLog, int]:
+    """The good rows of a file, and how many were bad."""
+    users, items, values, times = [], [], array("d"), array("q")
+    with open_table("ratings", path, options, settings.scale) as table:
+        for rating, time in _good_rows(table, path):
+            # Interned, each id is held once however often it appears.
+            users.append(intern(rating.user_id))
+            items.append(intern(rating.item_id))
+            values.append(rating.rating)
+            times.append(time)
+    when = times if table.has("time") else None
+    return RatingLog.of(users, items, values, when, scale=settings.scale), table.bad_rows
+
+
+def load_recall_log(
+    path: Path,
+    options: TableOptions,
+    items_path: Path,
+    items_options: TableOptions,
+    settings: Settings,
+) -> tuple[RecallLog, int]:
+    """The history and catalogue that a worker would use, and how many rows were bad."""
+    only_taken = settings.history == "taken"
+    users, items, times = [], [], array("q")
+    listed, inline = _NewestContent(), _NewestContent()
+    with (
+        open_table("recommendations", path, options, settings.scale) as log,
+        open_table("items", items_path, items_options, settings.scale) as catalogue,
+    ):
+        for field in ("time", "taken") if only_taken else ("time",):
+            if not log.has(field):
+                why = "to tell visits apart" if field == "time" else "for --history taken"
+                raise RecallstreamError(
+                    f"{path} needs a {field} column {why}. Name it with --map {field}=NAME."
+                )
+        for item, time in _good_rows(catalogue, items_path):
+            listed.offer(item.item_id, item, time)
+        for shown, time in _good_rows(log, path):
+            if shown.item:
+                inline.offer(shown.item_id, shown.item, time)
+            if shown.taken or not only_taken:
+                users.append(intern(shown.user_id))
+                items.append(intern(shown.item_id))
+                times.append(time)
+
+    contents = Catalogue()
+    for item_id, (_, content) in (inline | listed).items():
+        fields = vars(content)
+        contents.put(item_id, content_of(fields), hidden=bool(fields.get("hidden")))
+    if items and not any(item_id in contents for item_id in items):
+        raise RecallstreamError(
+            f"No item of {path} is in {items_path}. The first id in one is {items[0]!r}, and in "
+            f"the other {next(iter(listed))!r}."
+        )
+    return RecallLog(contents, users, items, np.array(times)), log.bad_rows + catalogue.bad_rows
+
+
+class _NewestContent(dict[str, tuple[int, ItemContent]]):
+    def offer(self, item_id: str, content: ItemContent, time: int) -> None:
+        if item_id not in self or self[item_id][0] <= time:
+            self[item_id] = time, content
+
+
+def _good_rows(table: Table, path: Path) -> Iterator[tuple[Any, int]]:
+    yield from table.parsed()
+    table.report()
+    if not table.good_rows:
+        raise RecallstreamError(f"{path} has no good rows.")

@@ -1,0 +1,95 @@
+"""Quality by history length and by amount of data, side by side."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import astuple
+from pathlib import Path
+from typing import NamedTuple
+
+from recallmodels.evaluation.rating import RatingReport
+from recallmodels.evaluation.recall_quality import RecallReport
+from recallstream.errors import RecallstreamError
+
+try:
+    from matplotlib.figure import Figure
+    from matplotlib.ticker import EngFormatter, LogLocator, NullFormatter
+except ImportError:
+    raise RecallstreamError(
+        "--plot needs matplotlib. Install recallstream with its `plot` extra."
+    ) from None
+
+# A point that rests on a handful of cases is mostly noise, and would stretch the axis.
+_FEWEST_CASES = 30
+_MARKERS = "osD^vPX*"
+
+
+class _Point(NamedTuple):
+    size: float
+    cases: int
+    value: float
+    low: float = math.nan
+    high: float = math.nan
+
+
+def rating_figure(report: RatingReport) -> Figure:
+    by_history, by_data = (
+        {
+            method: [_Point(p.size, p.cases, *astuple(p.rmse)) for p in curve]
+            for method, curve in curves.items()
+        }
+        for curves in (report.by_history, report.by_data)
+    )
+    return _figure(
+        f"Rating prediction: {report.cases:,} held-out ratings ({report.protocol}), 95% intervals",
+        "RMSE (lower is better)",
+        {"Ratings that the user had given": by_history, "Ratings known in all": by_data},
+    )
+
+
+def recall_figure(report: RecallReport) -> Figure:
+    by_history, by_data = (
+        {
+            method: [_Point(p.size, p.cases, p.hit_at_10) for p in getattr(quality, curve)]
+            for method, quality in report.methods.items()
+        }
+        for curve in ("by_history_length", "by_amount_of_data")
+    )
+    return _figure(
+        f"Recall: {report.cases:,} revisits",
+        "hit@10 (higher is better)",
+        {"Items in the user's earlier visits": by_history, "Events in the log so far": by_data},
+    )
+
+
+def save(figure: Figure, path: Path) -> None:
+    try:
+        figure.savefig(path, dpi=150)
+    except OSError as error:
+        raise RecallstreamError(f"Can't write {path}: {error.strerror}.") from None
+
+
+def _figure(
+    title: str, measure: str, panels: Mapping[str, Mapping[str, Sequence[_Point]]]
+) -> Figure:
+    figure = Figure(figsize=(11, 4.4), layout="constrained")
+    figure.suptitle(title)
+    for position, (label, curves) in enumerate(panels.items(), 1):
+        axes = figure.add_subplot(1, len(panels), position, xlabel=label, ylabel=measure)
+        # Unlike a plain logarithmic axis, this one has room for users with no history.
+        axes.set_xscale("symlog", linthresh=1, linscale=0.3)
+        for number, (method, points) in enumerate(curves.items()):
+            steady = [point for point in points if point.cases >= _FEWEST_CASES] or points
+            sizes, _, values, lows, highs = zip(*steady, strict=True)
+            marker, colour = _MARKERS[number % len(_MARKERS)], f"C{number}"
+            axes.plot(sizes, values, label=method, marker=marker, markersize=4, color=colour)
+            axes.fill_between(sizes, lows, highs, color=colour, alpha=0.12, linewidth=0)
+        low, high = axes.dataLim.intervalx
+        steps = (1,) if high > 1000 * max(low, 1) else (1, 2, 5)
+        axes.xaxis.set(
+            major_locator=LogLocator(subs=steps),
+            major_formatter=EngFormatter(sep=""),
+            minor_formatter=NullFormatter(),
+        )
+        axes.grid(alpha=0.3)
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside right center", frameon=False)
+    return figure

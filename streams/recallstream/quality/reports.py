@@ -1,0 +1,119 @@
+"""Results as text for people, and as plain data for `--json`."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict
+from typing import Any
+
+from recallmodels.evaluation.rating import Measure, RatingReport, RatingTuning
+from recallmodels.evaluation.recall_quality import Difference, RecallQuality, RecallReport
+from recallmodels.evaluation.recall_tuning import RecallTuning
+
+SIGNIFICANCE = 0.05
+_MARGINS = "± is the wider side of a 95% interval that resamples users."
+_RATING_MEASURES = {
+    "rmse": "RMSE",
+    "rounded_rmse": "rounded RMSE",
+    "mae": "MAE",
+    "ndcg": "NDCG@10",
+    "fallbacks": "fallbacks",
+}
+
+
+def as_data(result: Any) -> dict[str, Any]:
+    """A result's fields. Each measure `x` is a number, with its interval in `x_interval`."""
+
+    def flattened(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        data = {}
+        for name, value in pairs:
+            data[name] = value
+            if isinstance(value, dict) and value.keys() == {"value", "low", "high"}:
+                data |= {name: value["value"], f"{name}_interval": [value["low"], value["high"]]}
+        return data
+
+    return asdict(result, dict_factory=flattened)
+
+
+def rating_report(report: RatingReport) -> str:
+    rows = [
+        [method, *(_measure(getattr(quality, name)) for name in _RATING_MEASURES)]
+        for method, quality in report.methods.items()
+    ]
+    return _paragraphs(
+        f"{report.cases:,} held-out ratings by {report.users:,} users ({report.protocol}).",
+        _table(["method", *_RATING_MEASURES.values()], rows),
+        _MARGINS,
+    )
+
+
+def recall_report(report: RecallReport) -> str:
+    rows = [
+        [method, *_recall_measures(quality), *_difference(quality.against_similarity)]
+        for method, quality in report.methods.items()
+    ]
+    title = f"{report.cases:,} of {report.cases_in_log:,} revisits, by {report.users:,} users."
+    if report.cases_without_content:
+        title += f" {report.cases_without_content:,} miss because an item has no content."
+    header = ["method", "hit@10", "MRR@10", "hit@10 − similarity's", "p"]
+    return _paragraphs(title, _table(header, rows), _MARGINS)
+
+
+def rating_tuning(tuning: RatingTuning) -> str:
+    rows = [["default", _measure(tuning.default_rmse)], ["tuned", _measure(tuning.tuned_rmse)]]
+    gain = tuning.default_rmse.value - tuning.tuned_rmse.value
+    return _tuning(tuning, "ratings", _table(["weights", "RMSE"], rows), gain, tuning.p_value)
+
+
+def recall_tuning(tuning: RecallTuning) -> str:
+    rows = [
+        ["current", *_recall_measures(tuning.default)],
+        ["tuned", *_recall_measures(tuning.tuned)],
+    ]
+    table = _table(["weights", "hit@10", "MRR@10"], rows)
+    return _tuning(tuning, "revisits", table, tuning.gain.hit_at_10, tuning.gain.p_value)
+
+
+def _tuning(
+    tuning: RatingTuning | RecallTuning, cases: str, table: str, gain: float, p_value: float
+) -> str:
+    if p_value >= SIGNIFICANCE:
+        verdict = "make no clear difference"
+    else:
+        verdict = "do better" if gain > 0 else "do worse, so don't use them"
+    weights = [[name, f"{value:g}"] for name, value in asdict(tuning.weights).items()]
+    return _paragraphs(
+        f"Fitted on {tuning.fitted_cases:,} earlier {cases}; judged on the next {tuning.cases:,}.",
+        _table(["signal", "weight"], weights),
+        table,
+        f"{_MARGINS}\nCompared case by case, the tuned weights {verdict} (p = {p_value:.3f}).",
+    )
+
+
+def _measure(measure: Measure | None, sign: str = "") -> str:
+    if measure is None:
+        return "-"
+    margin = max(measure.high - measure.value, measure.value - measure.low)
+    return f"{measure.value:{sign}.4f} ±{margin:.4f}"
+
+
+def _recall_measures(quality: RecallQuality) -> list[str]:
+    return [
+        _measure(Measure(quality.hit_at_10, *quality.hit_at_10_interval)),
+        _measure(Measure(quality.mrr_at_10, *quality.mrr_at_10_interval)),
+    ]
+
+
+def _difference(difference: Difference | None) -> list[str]:
+    if difference is None:
+        return ["-", "-"]
+    shown = _measure(Measure(difference.hit_at_10, *difference.interval), sign="+")
+    return [shown, f"{difference.p_value:.3f}"]
+
+
+def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = [header, *rows]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+
+
+def _paragraphs(*texts: str) -> str:
+    return "\n\n".join(texts)

@@ -1,0 +1,35 @@
+"""Save tuned weights in a TOML file, keeping its other settings and its comments."""
+
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import tomlkit
+
+from recallstream.errors import RecallstreamError
+
+
+def read_document(path: Path) -> tomlkit.TOMLDocument:
+    try:
+        return tomlkit.parse(path.read_bytes().decode("utf-8-sig") if path.exists() else "")
+    except (OSError, ValueError, tomlkit.exceptions.TOMLKitError) as error:
+        raise RecallstreamError(
+            f"{path} exists, but is no settings file: {error}. Choose another --output."
+        ) from None
+
+
+def save_table(path: Path, name: str, values: Mapping[str, float]) -> None:
+    """Replace one table. A worker that starts meanwhile reads the old file or the new, whole."""
+    document = read_document(path)
+    document[name] = dict(values)
+    target = path.resolve()
+    try:
+        with TemporaryDirectory(dir=target.parent) as folder:
+            draft = Path(folder, target.name)
+            draft.write_bytes(tomlkit.dumps(document).encode())
+            if target.exists():
+                shutil.copymode(target, draft)  # It may hold passwords.
+            draft.replace(target)
+    except OSError as error:
+        raise RecallstreamError(f"Can't write {path}: {error.strerror}.") from None
