@@ -22,6 +22,8 @@ from recallstream.errors import RecallstreamError
 from recallstream.events.kinds import KINDS, WRITES, Kind
 from recallstream.events.sources import Source
 
+MAX_HISTORY_CAP = 100_000
+
 Role = Literal["ingest", "recall", "predict"]
 
 
@@ -99,7 +101,7 @@ class Settings(BaseSettings):
     """The method for prediction requests that name none."""
     history: Literal["all", "taken"] = "all"
     """Recall from all recommendations, or only from those taken."""
-    history_cap: int = Field(10_000, ge=1, le=100_000)
+    history_cap: int = Field(10_000, ge=1, le=MAX_HISTORY_CAP)
     """Keep this many of each user's newest recommendations."""
     retention: Annotated[timedelta, Field(gt=timedelta(0)), BeforeValidator(_seconds)] | None = None
     """Drop recommendations, ratings and feedback older than this: seconds, 90d or P90D."""
@@ -116,6 +118,8 @@ class Settings(BaseSettings):
     """Topics that a request may name in reply_to."""
     session_timeout: float = Field(10, ge=1, le=300)
     """Seconds of silence after which Kafka gives a worker's partitions to the others."""
+    fetch_wait: float = Field(0.1, ge=0.001, le=5)
+    """Seconds that Kafka may hold a fetch open when there is nothing to read."""
     feed_bytes: int = Field(32_000_000, ge=1_000)
     """Size of the feed of changes in Redis. A worker further behind reloads."""
     accept_loss: bool = False
@@ -164,6 +168,11 @@ class Settings(BaseSettings):
         return self.topics_of(*WRITES)
 
 
+CONNECTION_SETTINGS = tuple(
+    name for name in Settings.model_fields if name.startswith(("kafka", "redis"))
+)
+
+
 def load_settings(*files: Path, **flags: Any) -> Settings:
     """Merge settings files (later ones win), the environment and flags."""
     merged: dict[str, Any] = {}
@@ -177,7 +186,7 @@ def load_settings(*files: Path, **flags: Any) -> Settings:
     except ValidationError as error:
         # Values are left out: one may be a password under a misspelt name.
         problems = (
-            f"{'.'.join(map(str, p['loc'])) or 'settings'}: {p['msg'].removeprefix('Value error, ')}"
+            ": ".join([*map(str, p["loc"]), p["msg"].removeprefix("Value error, ")])
             for p in error.errors()
         )
         raise RecallstreamError(f"Bad setting. {'; '.join(problems)}") from None

@@ -19,8 +19,8 @@ DEAD_LETTERS = "dead-letters"
 
 @dataclass(frozen=True)
 class Kind:
-    type: str
     model: type[Event]
+    type: str
     topic: str
 
 
@@ -32,17 +32,17 @@ class RequestKind(Kind):
 
 
 WRITES = (
-    Kind("item", Item, "items"),
-    Kind("recommendation", Recommendation, "recommendations"),
-    Kind("rating", Rating, "ratings"),
-    Kind("erasure", Erasure, "erasures"),
-    Kind("feedback", Feedback, "feedback"),
-    Kind("exposure", Exposure, "exposures"),
+    Kind(Item, "item", "items"),
+    Kind(Recommendation, "recommendation", "recommendations"),
+    Kind(Rating, "rating", "ratings"),
+    Kind(Erasure, "erasure", "erasures"),
+    Kind(Feedback, "feedback", "feedback"),
+    Kind(Exposure, "exposure", "exposures"),
 )
-TRIGGER = RequestKind("trigger", Trigger, "triggers", "recall", Recall, "recalls")
+TRIGGER = RequestKind(Trigger, "trigger", "triggers", "recall", Recall, "recalls")
 PREDICTION_REQUEST = RequestKind(
-    "prediction_request",
     PredictionRequest,
+    "prediction_request",
     "prediction-requests",
     "predict",
     Prediction,

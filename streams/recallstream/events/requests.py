@@ -1,8 +1,8 @@
 """Events that ask a question."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, ValidationError, WrapValidator, model_validator
 
 from recallstream.events.fields import (
     MAX_EXCLUDED,
@@ -12,7 +12,7 @@ from recallstream.events.fields import (
     Id,
     Time,
 )
-from recallstream.events.writes import Event, ItemContent
+from recallstream.events.writes import Event, ItemContent, Message
 
 NonNegative = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
@@ -53,3 +53,25 @@ class PredictionRequest(Request):
 
     type: Literal["prediction_request"] = "prediction_request"
     item_ids: Annotated[list[Id], Field(max_length=MAX_ITEMS_PER_REQUEST, fail_fast=True)]
+
+
+def _or_none(value: Any, validate: Any) -> Any:
+    try:
+        return validate(value)
+    except ValidationError:
+        return None
+
+
+class ReturnAddress(Message):
+    """As much of a bad request as is needed to answer it."""
+
+    request_id: Id
+    user_id: Annotated[Id | None, WrapValidator(_or_none)] = None
+    reply_to: Annotated[Id | None, WrapValidator(_or_none)] = None
+
+    @classmethod
+    def of(cls, data: bytes | str | None) -> Self | None:
+        try:
+            return cls.model_validate_json(data or b"")
+        except ValidationError:
+            return None

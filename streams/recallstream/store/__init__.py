@@ -1,0 +1,1 @@
+"""Redis, which holds the truth. `layout` says what is where; `lua/` has the rules of merging."""

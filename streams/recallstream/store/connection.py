@@ -1,0 +1,114 @@
+"""Reach Redis, and refuse one that can't keep our promises."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Any
+
+from redis.asyncio import Redis, Sentinel
+from redis.asyncio.connection import SSLConnection, parse_url
+from redis.asyncio.retry import Retry
+from redis.backoff import NoBackoff
+from redis.exceptions import RedisError
+
+from recallstream.errors import RecallstreamError, Unreachable
+from recallstream.settings import Settings
+
+_OPTIONS: dict[str, Any] = {
+    "protocol": 2,
+    "socket_connect_timeout": 5,
+    "socket_timeout": 10,
+    "socket_read_size": 1 << 20,
+    # Once, for a pooled connection that has gone stale. Every command is safe to repeat.
+    "retry": Retry(NoBackoff(), 1),
+}
+
+
+def _parse(settings: Settings) -> dict[str, Any]:
+    try:
+        url = settings.redis.get_secret_value()
+        parts: dict[str, Any] = dict(parse_url(url))
+        # An unescaped / ? or # ends the host early, and part of the password would pass for it.
+        if "@" in url and "@" not in url.split("/")[2].split("?")[0].split("#")[0]:
+            raise ValueError
+    except ValueError:
+        raise RecallstreamError(
+            "The Redis URL (--redis) is not redis[s]://[USER:PASSWORD@]HOST:PORT[/DB]. "
+            "Percent-encode any of / ? # @ in a password."
+        ) from None
+    return parts
+
+
+def address(settings: Settings) -> str:
+    """Where Redis is, without the credentials."""
+    parts = _parse(settings)
+    if settings.redis_sentinels:
+        return f"{parts.get('host')} (Sentinels {','.join(settings.redis_sentinels)})"
+    return str(parts.get("path") or f"{parts.get('host', 'localhost')}:{parts.get('port', 6379)}")
+
+
+def _clients(settings: Settings) -> list[Redis]:
+    """The client to use, and then any others that have to be closed with it."""
+    parts = _parse(settings)
+    is_tls = parts.pop("connection_class", None) is SSLConnection
+    if settings.redis_ca_file and not is_tls:
+        raise RecallstreamError("redis_ca_file is set, so the Redis URL must start with rediss://")
+    options = dict(_OPTIONS)
+    if is_tls:
+        options |= {"ssl_ca_certs": settings.redis_ca_file, "ssl_check_hostname": True}
+    if not settings.redis_sentinels:
+        return [Redis.from_url(settings.redis.get_secret_value(), **options)]
+    if is_tls:
+        options["ssl"] = True
+    password = settings.redis_sentinel_password
+    sentinel: Any = Sentinel(
+        [_host_and_port(text) for text in settings.redis_sentinels],
+        sentinel_kwargs=options | {"password": password and password.get_secret_value()},
+    )
+    login = {name: value for name, value in parts.items() if name not in ("host", "port")}
+    # Not the parsed host, which is in lower case: a master's name is case-sensitive.
+    name = settings.redis.get_secret_value().split("/")[2].rpartition("@")[2].partition(":")[0]
+    return [sentinel.master_for(name, **(options | login)), *sentinel.sentinels]
+
+
+def _host_and_port(text: str) -> tuple[str, int]:
+    host, _, port = text.rpartition(":")
+    if not (host and port.isdecimal()):
+        raise RecallstreamError(f"Sentinel {text!r} is not HOST:PORT")
+    return host.strip("[]"), int(port)
+
+
+@asynccontextmanager
+async def connect(settings: Settings) -> AsyncIterator[Redis]:
+    """A checked client. A Redis error that nothing inside handles becomes one clear line."""
+    clients = _clients(settings)
+    try:
+        await check_server(clients[0])
+        yield clients[0]
+    except RedisError as error:
+        raise Unreachable(f"Can't use Redis at {address(settings)}: {explain(error)}") from None
+    finally:
+        for client in clients:
+            await client.aclose()
+
+
+def explain(error: RedisError) -> str:
+    return str(error).partition("\n")[0][:300] or type(error).__name__
+
+
+async def check_server(redis: Redis) -> dict[str, Any]:
+    """Return the server's INFO, unless it shows one that we refuse."""
+    info: dict[str, Any] = await redis.info()
+    if int(str(info["redis_version"]).split(".")[0]) < 7:
+        raise RecallstreamError(f"Redis {info['redis_version']} is too old. Use 7.0 or later.")
+    if info.get("cluster_enabled"):
+        raise RecallstreamError(
+            "Redis Cluster is not supported, since one atomic write spans many users' keys. "
+            "Use a single Redis, with Sentinel for failover."
+        )
+    # The volatile policies only evict keys that expire, and none of ours does.
+    if (policy := info.get("maxmemory_policy", "")).startswith("allkeys"):
+        raise RecallstreamError(
+            f"Redis has maxmemory-policy {policy}, so it may evict stored events unnoticed. "
+            "Set maxmemory-policy noeviction."
+        )
+    return info

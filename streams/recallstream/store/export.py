@@ -1,0 +1,133 @@
+"""The export format, and writing it. docs/operations.md describes it for users."""
+
+from collections.abc import AsyncIterator
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, Field, TypeAdapter
+
+from recallstream.errors import RecallstreamError
+from recallstream.events import ItemContent
+from recallstream.store.layout import (
+    RATING,
+    USER_BYTES,
+    Positions,
+    decode_content,
+    decode_row,
+    time_of,
+)
+from recallstream.store.reads import read_tombstones, scan_hash, scan_lists, scan_ratings
+from recallstream.store.store import Store
+
+VERSION = 1
+
+User = Annotated[str, Field(pattern=f"^[0-9a-f]{{{2 * USER_BYTES}}}$")]
+Micros = Annotated[int, Field(ge=0, lt=2**53)]
+
+
+class Header(BaseModel):
+    type: Literal["recallstream-export"] = "recallstream-export"
+    version: int
+    scale: str
+    fingerprint: str
+    hash_key: str | None
+    positions: Positions
+
+
+class ErasedUser(BaseModel):
+    type: Literal["erased_user"] = "erased_user"
+    user: User
+    time: Micros
+
+
+class ErasedItem(BaseModel):
+    type: Literal["erased_item"] = "erased_item"
+    item_id: str
+    time: Micros
+
+
+class Content(ItemContent):
+    type: Literal["item", "inline_item"]
+    item_id: str
+    time: Micros
+    hidden: bool | None = None
+
+
+class Ratings(BaseModel):
+    type: Literal["ratings"] = "ratings"
+    user: User
+    ratings: list[tuple[Micros, float | None, str]]
+
+
+class Rows(BaseModel):
+    type: Literal["history", "trials"]
+    user: User
+    rows: list[tuple[Micros, bool, str]]
+
+
+class End(BaseModel):
+    type: Literal["end"] = "end"
+    lines: int
+
+
+Record = ErasedUser | ErasedItem | Content | Ratings | Rows | End
+RECORD: TypeAdapter[Record] = TypeAdapter(Annotated[Record, Field(discriminator="type")])
+
+
+async def export(store: Store) -> AsyncIterator[bytes]:
+    """The whole store as JSON Lines, while workers go on writing.
+
+    Positions are read first. Whatever the scan then misses is after them, and is read again.
+    """
+    if store.scale is None:
+        raise RecallstreamError(f"Redis holds nothing under the prefix {store.settings.prefix!r}.")
+    server = await store.server_run()
+    header = Header(
+        version=VERSION,
+        scale=str(store.scale),
+        fingerprint=store.hasher.fingerprint,
+        hash_key=None if store.settings.hash_key else store.hasher.secret,
+        positions=await store.positions(),
+    )
+    created = await store.redis.hget(store.keys.meta, "created")
+    lines = 1
+    yield header.model_dump_json().encode() + b"\n"
+    async for record in _records(store):
+        lines += 1
+        yield record.model_dump_json().encode() + b"\n"
+    if (server, created) != (
+        await store.server_run(),
+        await store.redis.hget(store.keys.meta, "created"),
+    ):
+        raise RecallstreamError("Redis was restarted, flushed or restored. Export again.")
+    yield End(lines=lines).model_dump_json().encode() + b"\n"
+
+
+async def _records(store: Store) -> AsyncIterator[Record]:
+    keys = store.keys
+    users = await read_tombstones(store, keys.erased_users)
+    items = {k.decode(): t for k, t in (await read_tombstones(store, keys.erased_items)).items()}
+    for user, time in users.items():
+        yield ErasedUser(user=user.hex(), time=time)
+    for item_id, time in items.items():
+        yield ErasedItem(item_id=item_id, time=time)
+    for kind, key in (("item", keys.items), ("inline_item", keys.inline)):
+        async for contents in scan_hash(store, key):
+            for name, value in contents.items():
+                facts: dict[str, Any] = {"item_id": name.decode(), "time": time_of(value)}
+                yield Content.model_validate(decode_content(value) | facts | {"type": kind})
+    async for page in scan_ratings(store):
+        values = RATING.iter_unpack(page.values)
+        for n, rated in enumerate(page.items):
+            user = page.users[n * USER_BYTES : (n + 1) * USER_BYTES]
+            floor = users.get(user, -1)
+            kept = [
+                (time, value if value == value else None, item_id)
+                for item_id, (time, value) in zip(rated, values, strict=False)
+                if time > floor and time > items.get(item_id, -1)
+            ]
+            if kept:
+                yield Ratings(user=user.hex(), ratings=kept)
+    for kind, start in (("history", keys.history), ("trials", keys.trials)):
+        async for user, rows in scan_lists(store, start):
+            facts = {"type": kind, "user": user.hex(), "rows": list(map(decode_row, rows))}
+            yield Rows.model_validate(facts)

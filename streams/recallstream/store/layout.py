@@ -1,0 +1,97 @@
+"""The names of the keys and the bytes in them. docs/architecture.md has the table.
+
+Every stored value starts with its event time, as eight big-endian bytes of microseconds, so
+one bytewise comparison both picks the latest event and breaks ties.
+"""
+
+import hashlib
+import json
+import math
+import struct
+from collections.abc import Mapping
+from typing import Any
+
+FORMAT_VERSION = "1"
+
+TIME = struct.Struct(">q")
+RATING = struct.Struct(">qd")
+USER_RATING = struct.Struct(">8sqd")
+ROW = struct.Struct(">q?")
+"""A row of a history or of a user's trials: time, whether taken, and then the item or request."""
+
+WITHDRAWN = math.copysign(math.nan, -1)
+"""Its bytes sort above every rating's, so a withdrawal wins a tie."""
+
+USER_BYTES = 8
+TRIAL_CAP = 10_000
+
+Positions = dict[str, int]
+"""`topic:partition` → the offset of the next event to read."""
+
+
+class Keys:
+    """The prefix can't hold a colon, so no store's keys match another's pattern."""
+
+    def __init__(self, prefix: str) -> None:
+        self.base = base = prefix.encode() + b":"
+        self.meta = base + b"meta"
+        self.positions = base + b"positions"
+        self.feed = base + b"feed"
+        self.workers = base + b"workers"
+        self.items = base + b"items"
+        self.inline = base + b"inline"
+        self.erased_users = base + b"erased-users"
+        self.erased_items = base + b"erased-items"
+        self.unswept_users = base + b"unswept-users"
+        self.unswept_items = base + b"unswept-items"
+        # Each of these is followed by a user's hash.
+        self.ratings = base + b"R"
+        self.history = base + b"H"
+        self.trials = base + b"T"
+
+
+class UserHasher:
+    """User ids never reach Redis: this keyed hash stands for them everywhere."""
+
+    def __init__(self, secret: str) -> None:
+        self.secret = secret
+        key = hashlib.blake2s(secret.encode()).digest()
+        self._keyed = hashlib.blake2s(key=key, digest_size=USER_BYTES)
+        # No user has the empty id.
+        self.fingerprint = self("").hex()
+
+    def __call__(self, user_id: str) -> bytes:
+        state = self._keyed.copy()
+        state.update(user_id.encode())
+        return state.digest()
+
+
+def time_of(value: bytes) -> int:
+    return int.from_bytes(value[: TIME.size])
+
+
+def encode_content(content: Mapping[str, Any], time: int) -> bytes:
+    """One spelling for equal contents, so that ties between them don't depend on the producer."""
+    canonical = {
+        "features": {name: x for name, x in (content.get("features") or {}).items() if x},
+        "hidden": content.get("hidden"),
+        "tags": sorted(set(content.get("tags") or ())),
+        "text": content.get("text"),
+    }
+    present = {name: value for name, value in canonical.items() if value}
+    text = json.dumps(present, sort_keys=True, ensure_ascii=False, separators=(",", ":"))
+    return TIME.pack(time) + text.encode()
+
+
+def decode_content(value: bytes) -> dict[str, Any]:
+    content: dict[str, Any] = json.loads(value[TIME.size :])
+    return content
+
+
+def decode_row(row: bytes) -> tuple[int, bool, str]:
+    time, taken = ROW.unpack_from(row)
+    return time, taken, row[ROW.size :].decode()
+
+
+def decode_positions(stored: Mapping[Any, Any]) -> Positions:
+    return {name.decode(): int(offset) for name, offset in stored.items()}

@@ -1,0 +1,53 @@
+-- Put before each of the other scripts. The one argument is a MessagePack map.
+local input = cmsgpack.unpack(ARGV[1])
+local keys = input.keys
+local call = redis.call
+local PAGE = 500
+
+-- Lua's numbers hold microsecond times exactly, but never turn one into text: that rounds it.
+local function time_of(value)
+  return (struct.unpack('>I8', value))
+end
+
+-- For each name, the time up to which its events are void: its erasure, or `floor` if later.
+local function void_until(tombstones, names, floor)
+  local times = {}
+  local any = #names > 0 and call('EXISTS', tombstones) == 1
+  for first = 1, #names, PAGE do
+    local last = math.min(first + PAGE - 1, #names)
+    local found = any and call('HMGET', tombstones, unpack(names, first, last)) or {}
+    for n = first, last do
+      local tombstone = found[n - first + 1]
+      times[n] = tombstone and math.max(time_of(tombstone), floor) or floor
+    end
+  end
+  return times
+end
+
+-- How many rows at the head of a sorted list satisfy `holds`.
+local function count_while(key, holds)
+  local low, high = 0, call('LLEN', key)
+  while low < high do
+    local middle = math.floor((low + high) / 2)
+    if holds(call('LINDEX', key, middle)) then low = middle + 1 else high = middle end
+  end
+  return low
+end
+
+local function drop_rows_until(key, limit)
+  local void = count_while(key, function(row) return time_of(row) <= limit end)
+  if void > 0 then call('LTRIM', key, void, -1) end
+end
+
+-- Delete the void ratings in one page of a user's. Returns the next cursor and the page's size.
+local function drop_void_ratings(user, cursor)
+  local key = keys.ratings .. user
+  local page = call('HSCAN', key, cursor, 'COUNT', PAGE)
+  local items = {}
+  for n = 1, #page[2] / 2 do items[n] = page[2][2 * n - 1] end
+  local floor = void_until(keys.erased_users, {user}, input.horizon)[1]
+  for n, limit in ipairs(void_until(keys.erased_items, items, floor)) do
+    if time_of(page[2][2 * n]) <= limit then call('HDEL', key, items[n]) end
+  end
+  return page[1], #items
+end

@@ -1,0 +1,127 @@
+"""Replace the store with an export."""
+
+import json
+import secrets
+from collections.abc import Iterator
+from pathlib import Path
+
+from pydantic import ValidationError
+from redis.asyncio import Redis
+
+from recallmodels.scale import Scale
+from recallstream.errors import RecallstreamError
+from recallstream.events.reader import describe
+from recallstream.settings import MAX_HISTORY_CAP, Settings
+from recallstream.store import export
+from recallstream.store.changes import FULL, Changes
+from recallstream.store.store import Store
+
+
+async def restore(redis: Redis, settings: Settings, path: Path, *, replace: bool) -> int:
+    """Check the whole file, then load it. Returns its number of records.
+
+    Workers may keep running: they pause, and then read Kafka on from the export's positions.
+    """
+    # All that was exported comes back. Workers apply their own cap and retention afterwards.
+    whole = settings.model_copy(update={"history_cap": MAX_HISTORY_CAP, "retention": None})
+    store = Store(redis, whole)
+    header = _read_header(path)
+    store.adopt_hash_key(header.fingerprint, header.hash_key)
+    scale = settings.scale if "scale" in settings.model_fields_set else Scale.parse(header.scale)
+    count = sum(1 for _ in _checked_records(path, scale))
+    if not replace and await _holds_data(store):
+        raise RecallstreamError(
+            f"Redis already holds data under the prefix {settings.prefix!r}. "
+            "Pass --replace to delete it and put the export in its place."
+        )
+
+    keys, token = store.keys, secrets.token_hex(8)
+    meta = store.new_meta(scale) | {"restoring": token}
+    await store.redis.pipeline().delete(keys.meta).hset(keys.meta, mapping=meta).execute()
+    async for page in store.scan(keys.base):
+        if doomed := set(page) - {keys.meta, keys.workers}:
+            await redis.unlink(*doomed)
+    server = await store.server_run()
+    changes = store.changes()
+    for record in _checked_records(path, scale):
+        _add(record, changes)
+        if changes.size >= FULL:
+            await store.write(changes, restoring=token)
+            changes = store.changes()
+    spans = [(name, offset, offset) for name, offset in header.positions.items()]
+    await store.write(changes, spans, fenced=False, restoring=token)
+    if server != await store.server_run():
+        raise RecallstreamError(
+            "Redis was restarted or failed over. Run `restore --replace` again."
+        )
+    await store.redis.hdel(keys.meta, "restoring")
+    return count
+
+
+async def _holds_data(store: Store) -> bool:
+    keys = store.keys
+    async for page in store.scan(keys.base):
+        if set(page) - {keys.meta, keys.workers, keys.feed, keys.positions}:
+            return True
+    return False
+
+
+def _read_header(path: Path) -> export.Header:
+    with path.open("rb") as file:
+        line = file.readline(10_000_000)
+    try:
+        version = json.loads(line)["version"]
+        if version != export.VERSION:
+            raise RecallstreamError(
+                f"{path} has export version {version!r}, and this release reads version "
+                f"{export.VERSION}. Upgrade recallstream."
+            )
+        header = export.Header.model_validate(json.loads(line))
+        Scale.parse(header.scale)
+    except (ValueError, TypeError, KeyError, RecursionError):
+        raise RecallstreamError(f"{path} doesn't start as `recallstream export` writes.") from None
+    return header
+
+
+def _checked_records(path: Path, scale: Scale) -> Iterator[export.Record]:
+    count, is_whole = 1, False
+    with path.open("rb") as file:
+        file.readline()
+        for number, line in enumerate(file, 2):
+            if not line.strip():
+                continue
+            try:
+                record = export.RECORD.validate_json(line)
+            except ValidationError as error:
+                problem = describe(error.errors()[0])
+                raise RecallstreamError(f"{path}, line {number}: {problem}") from None
+            is_whole = isinstance(record, export.End) and record.lines == count
+            count += 1
+            for _, value, _ in record.ratings if isinstance(record, export.Ratings) else ():
+                if value is not None and not scale.low <= value <= scale.high:
+                    raise RecallstreamError(
+                        f"{path}, line {number}: rating {value} is outside the scale {scale}."
+                    )
+            if not isinstance(record, export.End):
+                yield record
+    if not is_whole:
+        raise RecallstreamError(f"{path} is incomplete: it lacks lines that the export wrote.")
+
+
+def _add(record: export.Record, changes: Changes) -> None:
+    match record:
+        case export.ErasedUser():
+            changes.erase_user(bytes.fromhex(record.user), record.time)
+        case export.ErasedItem():
+            changes.erase_item(record.item_id, record.time)
+        case export.Content():
+            changes.describe(record.item_id, vars(record), record.time, record.type != "item")
+        case export.Ratings():
+            user = bytes.fromhex(record.user)
+            for time, value, item_id in record.ratings:
+                changes.rate(user, item_id, value, time)
+        case export.Rows():
+            add = changes.recommend if record.type == "history" else changes.trial
+            user = bytes.fromhex(record.user)
+            for time, taken, text in record.rows:
+                add(user, text, taken, time)

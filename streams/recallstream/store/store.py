@@ -1,0 +1,179 @@
+"""Open the store, and write to it."""
+
+import secrets
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager
+from importlib.resources import files
+from typing import Any
+
+import msgpack
+from redis.asyncio import Redis
+
+from recallmodels.scale import Scale
+from recallstream.errors import RecallstreamError
+from recallstream.events.fields import SECOND, now
+from recallstream.settings import Settings
+from recallstream.store.changes import Changes
+from recallstream.store.connection import connect
+from recallstream.store.layout import (
+    FORMAT_VERSION,
+    TRIAL_CAP,
+    Keys,
+    Positions,
+    UserHasher,
+    decode_positions,
+)
+
+Span = tuple[str, int, int]
+"""A partition, the offset that a batch starts from, and the one after its end."""
+
+_CREATE = "if redis.call('EXISTS', KEYS[1]) == 0 then redis.call('HSET', KEYS[1], unpack(ARGV)) end"
+
+
+class StateChanged(RecallstreamError):
+    """Redis was flushed, rolled back or restored under us. Open it again and re-read."""
+
+
+def _lua(name: str, flags: str) -> str:
+    # With a shebang, a Redis that is out of memory refuses the whole script before it starts.
+    folder = files(__package__) / "lua"
+    parts = ((folder / part).read_text("utf-8") for part in ("common.lua", name))
+    return "\n".join([f"#!lua flags={flags}", *parts])
+
+
+class Store:
+    def __init__(self, redis: Redis, settings: Settings) -> None:
+        # redis-py types each reply as a union of all that any protocol and decoding could give.
+        self.redis: Any = redis
+        self.settings = settings
+        self.keys = Keys(settings.prefix)
+        given = settings.hash_key
+        self.hasher = UserHasher(given.get_secret_value() if given else secrets.token_hex(32))
+        self.scale: Scale | None = None
+        """The stored scale, once the store is open. None if nothing has created the store."""
+        self._write = self.redis.register_script(_lua("write.lua", "no-cluster"))
+        self._sweep = self.redis.register_script(_lua("sweep.lua", "no-cluster,allow-oom"))
+        self._load = self.redis.register_script(_lua("load.lua", "no-cluster,no-writes"))
+
+    async def open(self, *, create: bool = False) -> None:
+        """Check the format and adopt the hash key. Workers `create` it, and share its scale."""
+        if create and not await self.redis.exists(self.keys.meta):
+            fields = self.new_meta(self.settings.scale).items()
+            await self.redis.eval(_CREATE, 1, self.keys.meta, *(x for f in fields for x in f))
+        stored = await self.redis.hgetall(self.keys.meta)
+        meta = {name.decode(): value.decode(errors="replace") for name, value in stored.items()}
+        if not meta:
+            return
+        if meta.get("format") != FORMAT_VERSION:
+            raise RecallstreamError(
+                f"Redis holds format version {meta.get('format')!r}, and this release reads "
+                f"version {FORMAT_VERSION}. Upgrade recallstream, or use another --prefix."
+            )
+        if "restoring" in meta:
+            raise StateChanged(
+                "A restore is under way. If it was interrupted, run `restore --replace` again."
+            )
+        self.adopt_hash_key(meta["fingerprint"], meta.get("hash_key"))
+        self.scale = Scale.parse(meta["scale"])
+        if create:
+            self.check_scale(self.settings.scale)
+
+    def new_meta(self, scale: Scale) -> dict[str, str]:
+        meta = {
+            "format": FORMAT_VERSION,
+            "created": str(now()),
+            "scale": str(scale),
+            "fingerprint": self.hasher.fingerprint,
+            "feed_token": secrets.token_hex(8),
+        }
+        return meta if self.settings.hash_key else meta | {"hash_key": self.hasher.secret}
+
+    def adopt_hash_key(self, fingerprint: str, stored_key: str | None) -> None:
+        if stored_key and not self.settings.hash_key:
+            self.hasher = UserHasher(stored_key)
+        if self.hasher.fingerprint != fingerprint:
+            raise RecallstreamError(
+                "The stored users were hashed with another key. Give `hash_key` the value that "
+                "it had when the store was created, or leave it unset if it had none."
+            )
+
+    def check_scale(self, scale: Scale) -> None:
+        stored = self.scale or scale
+        if (stored.low, stored.high) != (scale.low, scale.high):
+            raise RecallstreamError(
+                f"The scale setting is {scale}, but the ratings in Redis are on {stored}. Pass "
+                f"--scale={stored}, or change it with `export` and `restore --replace --scale`."
+            )
+
+    @property
+    def horizon(self) -> int:
+        """Events at or before this time are past retention."""
+        retention = self.settings.retention
+        return max(now() - int(retention.total_seconds() * SECOND), -1) if retention else -1
+
+    def changes(self) -> Changes:
+        return Changes(self.hasher)
+
+    async def write(
+        self,
+        changes: Changes,
+        spans: Iterable[Span] = (),
+        *,
+        fenced: bool = True,
+        restoring: str = "",
+    ) -> None:
+        """Merge a batch and its positions in one atomic call, or raise `StateChanged`."""
+        [outcome] = await self._call(
+            self._write,
+            **changes.sections(),
+            fingerprint=changes.hasher.fingerprint,
+            spans=list(spans),
+            fenced=fenced,
+            restoring=restoring,
+            history_cap=self.settings.history_cap,
+            trial_cap=TRIAL_CAP,
+            feed_bytes=self.settings.feed_bytes,
+            token=secrets.token_hex(8),
+        )
+        if outcome != b"ok":
+            raise StateChanged("Redis was flushed, rolled back or restored")
+
+    async def set_position(self, partition: str, offset: int) -> None:
+        """Declare that nothing before `offset` is wanted. The only way past the fence."""
+        await self.write(self.changes(), [(partition, offset, offset)], fenced=False)
+
+    async def positions(self) -> Positions:
+        return decode_positions(await self.redis.hgetall(self.keys.positions))
+
+    async def server_run(self) -> str:
+        """Changes with a restart or a failover, after which a scan can't be trusted."""
+        return str((await self.redis.info("server"))["run_id"])
+
+    async def sweep_step(self, jobs: list[Any], swept: list[Any]) -> list[Any]:
+        unfinished: list[Any] = await self._call(self._sweep, jobs=jobs, swept=swept)
+        return unfinished
+
+    async def scan_ratings_step(self, cursor: bytes) -> Any:
+        return await self._call(self._load, cursor=cursor)
+
+    async def _call(self, script: Any, **arguments: Any) -> Any:
+        arguments |= {"keys": vars(self.keys), "horizon": self.horizon}
+        # Redis' MessagePack reader predates the binary type.
+        return await script(args=[msgpack.packb(arguments, use_bin_type=False)])
+
+    async def scan(self, start: bytes, count: int = 1_000) -> AsyncIterator[list[bytes]]:
+        """Pages of the keys that match `start*`. A key may come twice."""
+        cursor = None
+        while cursor != 0:
+            cursor, keys = await self.redis.scan(cursor or 0, match=start + b"*", count=count)
+            if keys:
+                yield keys
+
+
+@asynccontextmanager
+async def open_store(settings: Settings) -> AsyncIterator[Store]:
+    """The store as it is, for commands that only read."""
+    async with connect(settings) as redis:
+        store = Store(redis, settings)
+        await store.open()
+        yield store
