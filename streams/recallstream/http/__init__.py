@@ -1,0 +1,1 @@
+"""HTTP beside Kafka: health, metrics, the same two questions, and the console."""

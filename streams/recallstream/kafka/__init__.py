@@ -1,0 +1,1 @@
+"""Kafka, through aiokafka: connections, topics, delivery and dead letters."""

@@ -1,0 +1,96 @@
+"""Send messages, and know that Kafka has them."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Iterable, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
+from aiokafka.errors import MessageSizeTooLargeError
+
+from recallstream.kafka.connection import client_options, name_of, started
+from recallstream.settings import Settings
+from recallstream.store.layout import Positions
+
+Headers = Sequence[tuple[str, bytes | None]]
+
+
+@dataclass(slots=True)
+class Outgoing:
+    topic: str
+    value: bytes | None
+    key: bytes | None = None
+    headers: Headers = ()
+    timestamp_ms: int | None = None
+    if_too_large: Callable[[], "Outgoing"] | None = None
+    """Makes what to send instead, if the broker refuses this one for its size."""
+
+
+class Publisher:
+    def __init__(self, producer: Any, observer: Any) -> None:
+        self.producer = producer
+        # Offsets are asked for on a connection of their own, never behind a fetch or a write.
+        self._observer = observer
+
+    async def deliver(self, messages: Iterable[Outgoing]) -> Positions:
+        """Return, once every replica in sync has them all, the offsets just after them."""
+        sent = [(message, await self._send(message)) for message in messages]
+        results = await asyncio.gather(*(future for _, future in sent), return_exceptions=True)
+        reached: Positions = {}
+        smaller = []
+        for (message, _), result in zip(sent, results, strict=True):
+            if isinstance(result, MessageSizeTooLargeError) and message.if_too_large:
+                smaller.append(message.if_too_large())
+            elif isinstance(result, BaseException):
+                raise result
+            else:
+                name = name_of(result.topic_partition)
+                reached[name] = max(reached.get(name, 0), result.offset + 1)
+        return reached | await self.deliver(smaller) if smaller else reached
+
+    async def _send(self, message: Outgoing) -> Any:
+        # aiokafka refuses a message with neither key nor value, which a dead letter may be.
+        key = b"" if message.key is None and message.value is None else message.key
+        return await self.producer.send(
+            message.topic,
+            message.value,
+            key,
+            timestamp_ms=message.timestamp_ms,
+            headers=list(message.headers),
+        )
+
+    async def partitions(self, topics: Iterable[str]) -> list[TopicPartition]:
+        return [
+            TopicPartition(topic, number)
+            for topic in topics
+            for number in sorted(await self.producer.partitions_for(topic))
+        ]
+
+    async def watermarks(self, topics: Iterable[str]) -> Positions:
+        """The offsets after every event that Kafka has acknowledged so far."""
+        ends = await self._observer.end_offsets(await self.partitions(topics))
+        return {name_of(partition): end for partition, end in ends.items()}
+
+    async def retained(self, partitions: list[TopicPartition]) -> dict[TopicPartition, range]:
+        """The offsets that Kafka still holds."""
+        starts = await self._observer.beginning_offsets(partitions)
+        ends = await self._observer.end_offsets(partitions)
+        return {partition: range(starts[partition], ends[partition]) for partition in partitions}
+
+
+def lag(watermarks: Positions, positions: Positions) -> int:
+    """How many offsets the positions are short of the watermarks."""
+    return sum(max(end - positions.get(name, 0), 0) for name, end in watermarks.items())
+
+
+@asynccontextmanager
+async def open_publisher(settings: Settings) -> AsyncIterator[Publisher]:
+    options = client_options(settings)
+    # The broker alone decides what is too large.
+    limits = {"max_batch_size": 256_000, "max_request_size": 2**31}
+    async with (
+        started(AIOKafkaProducer(**options, **limits, acks="all"), settings) as producer,
+        started(AIOKafkaConsumer(**options), settings) as observer,
+    ):
+        yield Publisher(producer, observer)

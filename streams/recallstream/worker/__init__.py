@@ -1,0 +1,1 @@
+"""The production process. `app` wires the parts together; start reading there."""

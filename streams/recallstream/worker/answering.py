@@ -1,0 +1,118 @@
+"""Answer requests, whether they came through Kafka or HTTP."""
+
+import logging
+import time as clock
+from collections import Counter, deque
+from collections.abc import Sequence
+from typing import Any
+
+from recallstream.events import Answer, Exposure, Prediction, Recall, Request, Trigger
+from recallstream.events.fields import from_micros, now, to_micros
+from recallstream.events.kinds import KINDS, PREDICTION_REQUEST, TRIGGER, RequestKind
+from recallstream.kafka.publisher import Outgoing, lag
+from recallstream.store.reads import read_histories
+from recallstream.worker.context import Context
+from recallstream.worker.freshness import Freshness
+from recallstream.worker.mirror import Mirror
+from recallstream.worker.scoring import Scorer
+
+log = logging.getLogger("recallstream")
+
+Timed = tuple[Any, int]
+"""A request and its time, as `EventReader.read` returns them."""
+
+_DEPENDS_ON = {
+    TRIGGER: ("item", "recommendation", "erasure"),
+    PREDICTION_REQUEST: ("rating", "erasure"),
+}
+_TURN_SECONDS = 0.02
+_HISTORIES_AT_ONCE = 100
+
+
+class Answerer:
+    def __init__(self, context: Context, mirror: Mirror, scorer: Scorer, kind: RequestKind) -> None:
+        self._context, self._mirror, self._scorer, self.kind = context, mirror, scorer, kind
+        topics = context.settings.topics_of(*(KINDS[name] for name in _DEPENDS_ON[kind]))
+        self._freshness = Freshness(context, mirror, topics)
+
+    async def answer(self, requests: Sequence[Timed]) -> list[Answer]:
+        """One answer a request, in order. Raises a passing fault if a server can't be used."""
+        await self._mirror.is_loaded.wait()
+        answers: list[Answer] = []
+        is_wanted = not all(_is_expired(request) for request, _ in requests)
+        watermarks = await self._freshness.wait() if is_wanted else None
+        step = _HISTORIES_AT_ONCE if self.kind is TRIGGER else len(requests) or 1
+        for start in range(0, len(requests), step):
+            waiting = deque(requests[start : start + step])
+            is_stale = watermarks is None
+            histories: dict[str, list[bytes]] = {}
+            if self.kind is TRIGGER and is_wanted:
+                users = (request.user_id for request, _ in waiting)
+                histories, positions = await read_histories(self._context.store, users)
+                is_stale = watermarks is None or lag(watermarks, positions) > 0
+            while waiting:
+                answers += await self._mirror.compute(
+                    self._score_some, waiting, histories, is_stale
+                )
+        await self._record_exposures(requests, answers)
+        self.count(answers)
+        return answers
+
+    def _score_some(
+        self, waiting: deque[Timed], histories: dict[str, list[bytes]], is_stale: bool
+    ) -> list[Answer]:
+        """Score for one turn, and then let updates and other callers have the models."""
+        answers, deadline = [], clock.monotonic() + _TURN_SECONDS
+        while waiting and clock.monotonic() < deadline:
+            request, time = waiting.popleft()
+            if _is_expired(request):
+                answers.append(self._unscored(request, status="expired"))
+                continue
+            try:
+                answer = self._score(request, time, histories)
+                answer.stale = is_stale
+            except ValueError as error:
+                answer = self._unscored(request, status="invalid", error=f"{error!s:.500}")
+            except Exception as error:
+                # Stopping would have every worker in turn fail on this request, for ever.
+                log.exception("Scoring failed")
+                reason = f"scoring failed with {type(error).__name__}: see the worker's log"
+                answer = self._unscored(request, status="invalid", error=reason)
+            answers.append(answer)
+        return answers
+
+    def _score(self, request: Any, time: int, histories: dict[str, list[bytes]]) -> Answer:
+        models = self._mirror.models
+        if type(request) is Trigger:
+            history = models.history(histories[request.user_id], self._context.store.horizon)
+            return self._scorer.recall(models, request, time, history)
+        return self._scorer.predict(models, request, time)
+
+    def _unscored(self, request: Request, **facts: Any) -> Answer:
+        return self.kind.answer(request_id=request.request_id, user_id=request.user_id, **facts)
+
+    async def _record_exposures(self, requests: Sequence[Timed], answers: list[Answer]) -> None:
+        """Through Kafka, like any write, so that they outlive a loss of Redis."""
+        topic = self._context.settings.topic(KINDS["exposure"].topic)
+        exposures = [
+            Exposure.model_validate(vars(answer) | {"type": "exposure", "time": from_micros(time)})
+            for (_, time), answer in zip(requests, answers, strict=True)
+            if type(answer) is Recall and answer.experiment and answer.status == "ok"
+        ]
+        if exposures:
+            messages = (Outgoing(topic, e.model_dump_json().encode()) for e in exposures)
+            await self._context.publisher.deliver(messages)
+
+    def count(self, answers: Sequence[Answer]) -> None:
+        metrics = self._context.metrics
+        for (name, status), count in Counter((a.type, a.status) for a in answers).items():
+            metrics.answers.labels(name, status).inc(count)
+        if stale := [answer for answer in answers if answer.stale]:
+            metrics.stale.labels(stale[0].type).inc(len(stale))
+        bases = Counter(p.basis for a in answers if type(a) is Prediction for p in a.predictions)
+        for basis, count in bases.items():
+            metrics.predictions.labels(basis).inc(count)
+
+
+def _is_expired(request: Request) -> bool:
+    return request.expires is not None and to_micros(request.expires) < now()

@@ -1,0 +1,195 @@
+"""Read Kafka in batches, hand each to a Faust agent, and commit only what the agent finished.
+
+Faust's own consumer spends four asyncio tasks on a message, and can commit past one whose agent
+raised. So a service polls here, and agents get whole batches through a channel.
+"""
+
+import asyncio
+import logging
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, TopicPartition
+from aiokafka.errors import KafkaError, NoOffsetForPartitionError, OffsetOutOfRangeError
+
+from recallstream.kafka.connection import client_options
+from recallstream.settings import Settings
+from recallstream.worker.health import Health
+
+log = logging.getLogger("recallstream")
+
+Offsets = dict[TopicPartition, int]
+
+_MAX_RECORDS = 1_000
+_TICK_SECONDS = 0.5
+_HANDOVER_SECONDS = 3
+
+
+@dataclass(frozen=True, slots=True)
+class Slice:
+    """Offsets `start` to `end` of a partition. Transaction markers leave gaps among the records."""
+
+    partition: TopicPartition
+    start: int
+    end: int
+    records: list[Any]
+
+
+@dataclass(frozen=True)
+class Batch:
+    slices: list[Slice]
+    done: asyncio.Future[Exception | None] = field(default_factory=asyncio.Future)
+    """The agent's verdict: None, or what it failed with."""
+
+
+class Handler(Protocol):
+    role: str
+    topics: list[str]
+
+    async def starts(self, committed: Mapping[TopicPartition, int | None]) -> Offsets:
+        """Where to read each partition from. Those left out are asked about again later."""
+
+    async def handle(self, slices: list[Slice]) -> None:
+        """Finish every effect of these records, or raise to have them read again."""
+
+    def owns(self, partitions: set[TopicPartition], unread: int) -> None:
+        """Learn which partitions are this worker's, and how far behind it is on them."""
+
+
+class BatchReader(ConsumerRebalanceListener):  # type: ignore[misc]
+    def __init__(self, settings: Settings, handler: Handler, channel: Any, health: Health) -> None:
+        self._handler, self._channel, self._health = handler, channel, health
+        self.role = handler.role
+        self.consumer = AIOKafkaConsumer(
+            **client_options(settings),
+            group_id=settings.prefix + handler.role,
+            enable_auto_commit=False,
+            # Never skip offsets silently: `Handler.starts` decides.
+            auto_offset_reset="none",
+            isolation_level="read_committed",
+            fetch_max_wait_ms=round(settings.fetch_wait * 1000),
+            session_timeout_ms=round(settings.session_timeout * 1000),
+            heartbeat_interval_ms=min(round(settings.session_timeout * 300), 1_000),
+        )
+        self._finished: Offsets = {}
+        """Replaced at each rebalance, so that a batch from before can't move its successor."""
+        self._committed: Offsets = {}
+        self._is_member = False
+        self._in_flight = asyncio.Lock()
+        self._next_tick = 0.0
+        self._commit_task: asyncio.Task[None] | None = None
+        self._is_stopping = False
+        health.expect(handler.role)
+
+    async def run(self) -> None:
+        self.consumer.subscribe(self._handler.topics, listener=self)
+        while not self._is_stopping:
+            async with self._health.attempt(self.role):
+                await self._turn()
+
+    async def stop(self) -> None:
+        """Finish the batch in hand and commit, so that the next owner repeats nothing."""
+        self._is_stopping = True
+        await self.on_partitions_revoked(set())
+
+    async def on_partitions_revoked(self, revoked: set[TopicPartition]) -> None:
+        self._is_member = False
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_HANDOVER_SECONDS), self._in_flight:
+                await self._commit()
+        self._finished, self._committed = {}, {}
+        self._handler.owns(set(), 0)
+
+    async def on_partitions_assigned(self, assigned: set[TopicPartition]) -> None:
+        self._is_member, self._next_tick = True, 0.0
+
+    async def _turn(self) -> None:
+        is_tick = time.monotonic() >= self._next_tick
+        if is_tick:
+            self._next_tick = time.monotonic() + _TICK_SECONDS
+            await self._tick()
+        fetched = await self._poll()
+        async with self._in_flight:
+            if not self._is_member:
+                return
+            finished = self._finished
+            try:
+                slices = await self._slices(finished, fetched, with_idle=is_tick)
+                if slices:
+                    batch = Batch(slices)
+                    await self._channel.put(batch)
+                    if failure := await batch.done:
+                        raise failure
+            except BaseException:
+                # Forgetting a partition's place makes the next turn find it afresh.
+                finished.clear()
+                self._next_tick = 0.0
+                raise
+            finished.update((piece.partition, piece.end) for piece in slices)
+        if is_tick and self._next_tick:
+            self._health.clear(self.role)
+
+    async def _poll(self) -> dict[TopicPartition, list[Any]]:
+        try:
+            fetched: dict[TopicPartition, list[Any]] = await self.consumer.getmany(
+                timeout_ms=100, max_records=_MAX_RECORDS
+            )
+        except NoOffsetForPartitionError:
+            self._next_tick = 0.0
+        except OffsetOutOfRangeError as error:
+            for partition in error.args[0]:
+                self._finished.pop(partition, None)
+            self._next_tick = 0.0
+        except BaseException:
+            # aiokafka may have moved past records that it never handed over.
+            self._finished.clear()
+            raise
+        else:
+            return fetched
+        return {}
+
+    async def _slices(
+        self, finished: Offsets, fetched: Mapping[TopicPartition, list[Any]], with_idle: bool
+    ) -> list[Slice]:
+        """Idle partitions are included now and then, so that lost state is noticed at once."""
+        slices = []
+        for partition, start in list(finished.items()):
+            if partition in fetched or with_idle or not fetched:
+                end = await self.consumer.position(partition)
+                if end > start or with_idle:
+                    slices.append(Slice(partition, start, end, fetched.get(partition, [])))
+        return slices
+
+    async def _tick(self) -> None:
+        if self._commit_task is None or self._commit_task.done():
+            self._commit_task = asyncio.create_task(self._commit())
+        consumer, finished = self.consumer, self._finished
+        assigned = consumer.assignment() if self._is_member else set()
+        if unplaced := list(assigned - finished.keys()):
+            for partition in unplaced:
+                consumer.seek(partition, 0)
+            consumer.pause(*unplaced)
+            async with asyncio.timeout(15):
+                offsets = await asyncio.gather(*map(consumer.committed, unplaced))
+            starts = await self._handler.starts(dict(zip(unplaced, offsets, strict=True)))
+            if finished is not self._finished or not self._is_member:
+                return
+            for partition, start in starts.items():
+                consumer.seek(partition, start)
+                consumer.resume(partition)
+            finished.update(starts)
+        unread = (max((consumer.highwater(p) or 0) - end, 0) for p, end in finished.items())
+        self._handler.owns(assigned, sum(unread) if assigned else 0)
+
+    async def _commit(self) -> None:
+        """A commit that fails loses nothing: the events are read again."""
+        committed = self._committed
+        if fresh := {p: end for p, end in self._finished.items() if committed.get(p) != end}:
+            try:
+                await self.consumer.commit(fresh)
+                committed.update(fresh)
+            except KafkaError as error:
+                log.info("%s: offsets were not committed: %s", self.role, error)

@@ -1,0 +1,42 @@
+"""Read your writes: wait until the models hold all that Kafka acknowledged before a request."""
+
+import asyncio
+from contextlib import suppress
+
+from aiokafka.errors import KafkaError
+
+from recallstream.kafka.publisher import lag
+from recallstream.store.layout import Positions
+from recallstream.worker.context import Context
+from recallstream.worker.mirror import Mirror
+
+_HOPELESS_PER_SECOND = 80_000
+"""More events than ingest can be counted on to store in a second."""
+
+
+class Freshness:
+    def __init__(self, context: Context, mirror: Mirror, topics: list[str]) -> None:
+        self._context, self._mirror, self._topics = context, mirror, topics
+        self._given_up: Positions = {}
+        """Until the models reach these, ingest is plainly behind, and nobody waits for it."""
+
+    async def wait(self) -> Positions | None:
+        """Return the watermarks once they are reached, or None if they aren't in time."""
+        mirror, max_wait = self._mirror, self._context.settings.max_wait
+        try:
+            async with asyncio.timeout(max(max_wait, 1)):
+                watermarks = await self._context.publisher.watermarks(self._topics)
+        except (TimeoutError, KafkaError):
+            return None
+        is_behind = lag(self._given_up, mirror.positions) > 0
+        if not is_behind and lag(watermarks, mirror.positions) <= max_wait * _HOPELESS_PER_SECOND:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(max_wait):
+                    while lag(watermarks, mirror.positions):
+                        await mirror.moved.wait()
+        if not lag(watermarks, mirror.positions):
+            self._given_up = {}
+            return watermarks
+        if not is_behind:
+            self._given_up = watermarks
+        return None

@@ -1,0 +1,118 @@
+"""The ingest agent: validate write events and merge them into Redis.
+
+The order of effects is (1) the Redis write, (2) confirmed dead letters, (3) the offset commit.
+A crash between any two repeats work, and repeating changes nothing.
+"""
+
+import logging
+from collections.abc import Mapping
+from typing import Any
+
+from aiokafka import TopicPartition
+
+from recallstream.errors import BadEvent
+from recallstream.events.kinds import KINDS, WRITES
+from recallstream.events.reader import EventReader
+from recallstream.events.router import Router, record_time
+from recallstream.kafka.connection import name_of
+from recallstream.store.changes import FULL, Changes
+from recallstream.store.store import Span, StateChanged
+from recallstream.worker.batches import Offsets, Slice
+from recallstream.worker.context import Context
+
+log = logging.getLogger("recallstream")
+
+
+class Ingest:
+    role = "ingest"
+
+    def __init__(self, context: Context) -> None:
+        self._context, self._store = context, context.store
+        self._router = Router(context.settings, *WRITES)
+        self._reader = EventReader(context.settings.scale)
+        self.topics = self._router.topics
+        self.is_sweeper = False
+        self._gaps: dict[TopicPartition, str] = {}
+
+    async def handle(self, slices: list[Slice]) -> None:
+        refused: list[tuple[Any, BadEvent]] = []
+        changes = self._store.changes()
+        spans: list[Span] = []
+        for piece in slices:
+            name, start = name_of(piece.partition), piece.start
+            for record in piece.records:
+                if changes.size >= FULL:
+                    await self._write(changes, [*spans, (name, start, record.offset)])
+                    changes, spans, start = self._store.changes(), [], record.offset
+                if problem := self._add(record, changes):
+                    refused.append((record, problem))
+            spans.append((name, start, piece.end))
+        await self._write(changes, spans)
+        await self._context.send_dead_letters(refused)
+        for piece in slices:
+            self._context.metrics.ingested.labels(piece.partition.topic).inc(len(piece.records))
+
+    def _add(self, record: Any, changes: Changes) -> BadEvent | None:
+        """Add a record's valid events, and return the first problem with any other."""
+        try:
+            messages = self._router.messages(record.topic, record.value)
+        except BadEvent as error:
+            return error
+        problem = None
+        for kind, data in messages:
+            try:
+                changes.add(*self._reader.read(kind, data, record_time(record)))
+            except BadEvent as error:
+                problem = problem or error
+        return problem
+
+    async def _write(self, changes: Changes, spans: list[Span]) -> None:
+        try:
+            await self._store.write(changes, spans)
+        except StateChanged as error:
+            self._context.metrics.rereads.inc()
+            raise StateChanged(f"{error}. Reading what it lacks from Kafka again") from None
+
+    async def starts(self, committed: Mapping[TopicPartition, int | None]) -> Offsets:
+        """Resume from Redis' position, or from the commit if dead letters may be owed."""
+        await self._store.open(create=True)
+        positions = await self._store.positions()
+        starts: Offsets = {}
+        for partition, held in (await self._context.publisher.retained(list(committed))).items():
+            name, commit = name_of(partition), committed[partition]
+            stored = positions.get(name, 0)
+            if stored > held.stop:
+                log.warning("%s ends before its stored position: reading it from the start", name)
+                await self._store.set_position(name, stored := held.start)
+            elif stored < held.start:
+                is_first_read = name not in positions and commit is None
+                if not is_first_read and not self._accept(partition, stored, held.start):
+                    continue
+                await self._store.set_position(name, stored := held.start)
+            self._gaps.pop(partition, None)
+            starts[partition] = max(min(stored, commit or 0), held.start)
+        return starts
+
+    def _accept(self, partition: TopicPartition, start: int, end: int) -> bool:
+        gap = f"offsets {start} to {end - 1} of {name_of(partition)}"
+        if self._context.settings.accept_loss:
+            log.warning("Accepting the loss of %s", gap)
+            self._context.metrics.skipped.labels(partition.topic).inc(end - start)
+        else:
+            self._gaps[partition] = gap
+        return self._context.settings.accept_loss
+
+    def owns(self, partitions: set[TopicPartition], unread: int) -> None:
+        # Exactly one worker holds this partition, which saves electing one to sweep.
+        erasures = self._context.settings.topic(KINDS["erasure"].topic)
+        self.is_sweeper = TopicPartition(erasures, 0) in partitions
+        self._gaps = {p: gap for p, gap in self._gaps.items() if p in partitions}
+        if self._gaps:
+            self._context.health.report(
+                "lost state",
+                f"Redis lacks events that Kafka has deleted ({min(self._gaps.values())}; "
+                f"{len(self._gaps)} partition(s) in all). Run `recallstream restore`, or start "
+                "the workers with --accept-loss to go on without them.",
+            )
+        else:
+            self._context.health.clear("lost state")

@@ -1,0 +1,159 @@
+"""Keep a worker's models equal to Redis: load them once, then follow the feed."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+from recallmodels import rating, recall
+from recallstream.events.fields import SECOND
+from recallstream.store.feed import Entry, Follower
+from recallstream.store.layout import Positions, decode_positions, time_of
+from recallstream.store.reads import read_items, read_tombstones, scan_hash, scan_ratings
+from recallstream.store.store import StateChanged
+from recallstream.worker.context import Context
+from recallstream.worker.models import Models, RatingColumns
+
+log = logging.getLogger("recallstream")
+
+T = TypeVar("T")
+
+
+class Mirror:
+    def __init__(self, context: Context) -> None:
+        self._context, self._store = context, context.store
+        self._has_ratings = "predict" in context.settings.role
+        self._has_items = "recall" in context.settings.role
+        self._thread = ThreadPoolExecutor(1, "models")
+        self.models = Models(context.settings, self._store.hasher)
+        self.positions: Positions = {}
+        """The models hold every event before these."""
+        self.is_loaded = asyncio.Event()
+        self.moved = asyncio.Event()
+        """Set, and replaced, whenever the positions change."""
+        self._expired = 0
+        context.health.expect("models")
+
+    async def compute(self, function: Callable[..., T], *arguments: object) -> T:
+        """Run on the one thread that may touch the models, off the event loop."""
+        return await asyncio.get_running_loop().run_in_executor(self._thread, function, *arguments)
+
+    async def run(self) -> None:
+        health = self._context.health
+        try:
+            follower = None
+            await self.compute(self._warm_up)
+            while True:
+                async with health.attempt("models"):
+                    if follower is None:
+                        follower = await self._load()
+                        health.clear("models")
+                    try:
+                        entries = await follower.read(wait_ms=500)
+                    except StateChanged as error:
+                        log.warning("%s. Loading the models again", error)
+                        follower = None
+                        continue
+                    if entries:
+                        # Until they are applied, a fault must not leave us past these entries.
+                        ahead, follower = follower, None
+                        await self._apply(self.models, entries)
+                        follower = ahead
+                        self._advance(self.positions, entries)
+                    await self._expire()
+                    health.clear("models")
+        finally:
+            self._thread.shutdown(wait=False, cancel_futures=True)
+
+    def _warm_up(self) -> None:
+        if self._has_ratings:
+            rating.warm_up()
+        if self._has_items:
+            recall.warm_up()
+
+    async def _load(self) -> Follower:
+        """Writes go on during the scan. Replaying the feed from before it makes up for them."""
+        store, keys = self._store, self._store.keys
+        await store.open(create=True)
+        models = Models(store.settings, store.hasher)
+        pipeline = store.redis.pipeline().hmget(keys.meta, "feed_end", "feed_token", "fingerprint")
+        pipeline.hgetall(keys.positions).hgetall(keys.unswept_users)
+        (end, token, fingerprint), positions, unswept = await pipeline.execute()
+        if fingerprint != models.hasher.fingerprint.encode():
+            raise StateChanged("Redis was flushed or restored")
+        follower = Follower(store, end or b"0", token)
+        missed: list[Entry] = []
+        scanned = asyncio.Event()
+        keeping_up = asyncio.create_task(_keep_up(follower, missed, scanned))
+        try:
+            if self._has_items:
+                await self._load_items(models)
+            if self._has_ratings:
+                await self._load_ratings(models, unswept)
+        finally:
+            scanned.set()
+            await keeping_up
+        await self._apply(models, missed)
+        self.models = models
+        self._advance(decode_positions(positions), missed)
+        self.is_loaded.set()
+        self._context.metrics.reloads.inc()
+        return follower
+
+    async def _load_items(self, models: Models) -> None:
+        for key in (self._store.keys.items, self._store.keys.inline):
+            async for page in scan_hash(self._store, key):
+                items = await read_items(self._store, [name.decode() for name in page])
+                await self.compute(models.put_items, items)
+
+    async def _load_ratings(self, models: Models, unswept_users: dict[bytes, bytes]) -> None:
+        store = self._store
+        erased_items = await read_tombstones(store, store.keys.erased_items)
+        columns = RatingColumns()
+        async for page in scan_ratings(store):
+            columns.add(page)
+
+        def build() -> None:
+            columns.load_into(models.ratings)
+            for user, tombstone in unswept_users.items():
+                models.ratings.forget_user(int.from_bytes(user), time_of(tombstone))
+            for item, time in erased_items.items():
+                models.ratings.forget_item(item.decode(), time)
+            models.ratings.forget_before(store.horizon)
+
+        # These models are not in use yet, so the old ones can go on answering meanwhile.
+        await asyncio.to_thread(build)
+
+    async def _apply(self, models: Models, entries: list[Entry]) -> None:
+        if self._has_items and (changed := {i for entry in entries for i in entry.changed_items}):
+            await self.compute(models.put_items, await read_items(self._store, list(changed)))
+        if self._has_ratings and any(
+            e.ratings or e.erased_users or e.erased_items for e in entries
+        ):
+            await self.compute(models.apply_ratings, entries)
+
+    async def _expire(self) -> None:
+        """Drop ratings that are past retention, within a hundredth of it and within a minute."""
+        retention, horizon = self._context.settings.retention, self._store.horizon
+        if (
+            retention
+            and horizon > self._expired + min(retention.total_seconds() / 100, 60) * SECOND
+        ):
+            await self.compute(self.models.ratings.forget_before, horizon)
+            self._expired = horizon
+
+    def _advance(self, positions: Positions, entries: list[Entry]) -> None:
+        for entry in entries:
+            positions.update(entry.positions)
+        self.positions = positions
+        self.moved.set()
+        self.moved = asyncio.Event()
+
+
+async def _keep_up(follower: Follower, missed: list[Entry], scanned: asyncio.Event) -> None:
+    """Take entries as they come, or a long scan would find them trimmed."""
+    while not scanned.is_set():
+        missed += await follower.read(wait_ms=20)
+    # This also proves that Redis was not rolled back during the scan.
+    missed += await follower.read()

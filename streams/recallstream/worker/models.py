@@ -1,0 +1,112 @@
+"""A worker's copy of the store, as the arrays that `recallmodels` computes on."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from itertools import chain, count
+
+import numpy as np
+
+from recallmodels.rating import Ratings
+from recallmodels.recall import Catalogue, Content, History
+from recallstream.settings import Settings
+from recallstream.store.feed import Entry
+from recallstream.store.layout import ROW, UserHasher
+from recallstream.store.reads import RatingPage, StoredItem
+
+_ERASURE = np.dtype([("user", ">u8"), ("time", ">i8")])
+_RATING = np.dtype([("time", ">i8"), ("value", ">f8")])
+_USER_RATING = np.dtype([*_ERASURE.descr, ("value", ">f8")])
+_ROW = np.dtype([("time", ">i8"), ("taken", "?")])
+_ROW_HEAD = slice(ROW.size)
+
+
+def content_of(fields: dict[str, object]) -> Content:
+    present = {name: fields[name] for name in ("text", "tags", "features") if fields.get(name)}
+    return Content(**present)  # type: ignore[arg-type]
+
+
+class Models:
+    """Not thread-safe: the mirror runs all that touches one on a single thread."""
+
+    def __init__(self, settings: Settings, hasher: UserHasher) -> None:
+        self.settings, self.hasher = settings, hasher
+        self.ratings = Ratings(settings.scale)
+        self.catalogue = Catalogue()
+        self._returned: dict[str, int] = {}
+        """Items that got new content after an erasure. Their earlier rows stay unrecallable."""
+
+    def user_key(self, user_id: str) -> int:
+        return int.from_bytes(self.hasher(user_id))
+
+    def put_items(self, items: Iterable[StoredItem]) -> None:
+        for item in items:
+            self._returned.pop(item.item_id, None)
+            if item.content is None:
+                if item.item_id in self.catalogue:
+                    self.catalogue.remove(item.item_id)
+                continue
+            hidden = item.content.get("hidden", False)
+            self.catalogue.put(item.item_id, content_of(item.content), hidden=hidden)
+            if item.erased_until is not None:
+                self._returned[item.item_id] = item.erased_until
+
+    def apply_ratings(self, entries: Iterable[Entry]) -> None:
+        for entry in entries:
+            if entry.erased_users:
+                for user, time in np.frombuffer(entry.erased_users, _ERASURE).tolist():
+                    self.ratings.forget_user(user, time)
+            for item_id, time in entry.erased_items:
+                self.ratings.forget_item(item_id, time)
+            if entry.rated_items:
+                rows = np.frombuffer(entry.ratings, _USER_RATING)
+                self.ratings.update(
+                    rows["user"].astype(np.uint64),
+                    entry.rated_items,
+                    np.arange(len(rows), dtype=np.int32),
+                    rows["value"].astype(np.float64),
+                    rows["time"].astype(np.int64),
+                )
+
+    def history(self, rows: Sequence[bytes], horizon: int) -> History:
+        """The rows of a user's relation matrix that may be used now."""
+        heads = np.frombuffer(b"".join([row[_ROW_HEAD] for row in rows]), _ROW)
+        times = heads["time"].astype(np.int64)
+        item_ids = [row[ROW.size :].decode() for row in rows]
+        for n, item_id in enumerate(item_ids if self._returned else ()):
+            if item_id in self._returned and times[n] <= self._returned[item_id]:
+                item_ids[n] = ""  # No item's id, but the row still shapes its visit.
+        if horizon < 0 and self.settings.history == "all":
+            return History(item_ids, times)
+        kept = np.flatnonzero(
+            (times > horizon) & (heads["taken"] | (self.settings.history == "all"))
+        )
+        return History([item_ids[n] for n in kept.tolist()], times[kept])
+
+
+class RatingColumns:
+    """Gathers pages of stored ratings, so that the arrays are built once and packed tight."""
+
+    def __init__(self) -> None:
+        self._codes: defaultdict[str, int] = defaultdict(count().__next__)
+        self._counts: list[int] = []
+        self._users, self._items, self._values = bytearray(), bytearray(), bytearray()
+
+    def add(self, page: RatingPage) -> None:
+        self._users += page.users
+        self._counts += map(len, page.items)
+        self._values += page.values
+        codes = map(self._codes.__getitem__, chain.from_iterable(page.items))
+        self._items += np.fromiter(codes, np.int32, len(page.values) // _RATING.itemsize).data
+
+    def load_into(self, ratings: Ratings) -> None:
+        users = np.frombuffer(self._users, ">u8").astype(np.uint64)
+        rows = np.frombuffer(self._values, _RATING)
+        values, times = rows["value"].astype(np.float64), rows["time"].astype(np.int64)
+        del rows, self._values
+        ratings.update(
+            np.repeat(users, self._counts),
+            list(self._codes),
+            np.frombuffer(self._items, np.int32),
+            values,
+            times,
+        )

@@ -1,0 +1,112 @@
+"""The recall and predict agents: answer requests from Kafka on the output topics.
+
+Offsets are committed only after Kafka has confirmed the answers, so each comes at least once.
+"""
+
+import logging
+from collections.abc import Mapping
+from typing import Any
+
+from aiokafka import TopicPartition
+
+from recallstream.errors import BadEvent
+from recallstream.events import Answer
+from recallstream.events.fields import SECOND, now
+from recallstream.events.reader import EventReader
+from recallstream.events.requests import ReturnAddress
+from recallstream.events.router import Router, record_time
+from recallstream.kafka.connection import name_of
+from recallstream.kafka.publisher import Outgoing
+from recallstream.worker.answering import Answerer, Timed
+from recallstream.worker.batches import Offsets, Slice
+from recallstream.worker.context import Context
+
+log = logging.getLogger("recallstream")
+
+_TOO_LARGE = "the answer, with the request's headers, is larger than its topic allows. Ask for less"
+
+
+class Requests:
+    def __init__(self, context: Context, answerer: Answerer) -> None:
+        self._context, self._answerer, self._kind = context, answerer, answerer.kind
+        self._router = Router(context.settings, self._kind)
+        self._reader = EventReader(context.settings.scale)
+        self.role, self.topics = self._kind.role, self._router.topics
+
+    async def handle(self, slices: list[Slice]) -> None:
+        asked: list[tuple[Any, Timed]] = []
+        refused: list[tuple[Any, BadEvent]] = []
+        replies: list[Outgoing] = []
+        for record in (record for piece in slices for record in piece.records):
+            try:
+                messages = self._router.messages(record.topic, record.value)
+            except BadEvent as error:
+                refused.append((record, error))
+                continue
+            for _, data in messages:
+                try:
+                    asked.append((record, self._read(data, record)))
+                except BadEvent as error:
+                    refused.append((record, error))
+                    replies += self._refusal(record, data, error)
+        answers = await self._answerer.answer([timed for _, timed in asked]) if asked else []
+        for (record, (request, _)), answer in zip(asked, answers, strict=True):
+            replies.append(self._reply(record, answer, request.reply_to))
+            if answer.error:
+                refused.append((record, BadEvent("invalid_field", answer.error)))
+        if answers:
+            latency, ready = self._context.metrics.latency.labels(answers[0].type, "kafka"), now()
+            for record, _ in asked:
+                latency.observe(max(ready - record_time(record), 0) / SECOND)
+        if replies:
+            await self._context.publisher.deliver(replies)
+        await self._context.send_dead_letters(refused)
+
+    def _read(self, data: bytes | None, record: Any) -> Timed:
+        request, time = self._reader.read(self._kind, data, record_time(record))
+        if request.reply_to not in (None, *self._context.settings.reply_topics):
+            reason = f"reply_to: {request.reply_to!r} is not in the `reply_topics` setting"
+            raise BadEvent("invalid_field", reason)
+        return request, time
+
+    def _refusal(self, record: Any, data: bytes | None, error: BadEvent) -> list[Outgoing]:
+        if (sender := ReturnAddress.of(data)) is None:
+            return []
+        answer = self._kind.answer(
+            request_id=sender.request_id, user_id=sender.user_id, status="invalid", error=str(error)
+        )
+        self._answerer.count([answer])
+        return [self._reply(record, answer, sender.reply_to)]
+
+    def _reply(self, record: Any, answer: Answer, reply_to: str | None) -> Outgoing:
+        settings = self._context.settings
+        is_allowed = reply_to is not None and reply_to in settings.reply_topics
+        topic = str(reply_to) if is_allowed else settings.topic(self._kind.answer_topic)
+        key = answer.user_id.encode() if answer.user_id else None
+
+        def apology() -> Outgoing:
+            ids = {"request_id": answer.request_id, "user_id": answer.user_id}
+            short = self._kind.answer.model_validate(
+                ids | {"status": "invalid", "error": _TOO_LARGE}
+            )
+            small = [(k, v) for k, v in record.headers[:100] if len(k) + len(v or b"") < 1_000]
+            return Outgoing(topic, short.encode(), key, small)
+
+        return Outgoing(topic, answer.encode(), key, record.headers, if_too_large=apology)
+
+    async def starts(self, committed: Mapping[TopicPartition, int | None]) -> Offsets:
+        starts: Offsets = {}
+        for partition, held in (await self._context.publisher.retained(list(committed))).items():
+            commit = committed[partition]
+            if commit is None:
+                # What a team's own topic held before we came was never addressed to us.
+                commit = held.start if partition.topic in self._router.own else held.stop
+            if commit < held.start:
+                skipped = held.start - commit
+                log.error("Kafka deleted %d unanswered requests of %s", skipped, name_of(partition))
+                self._context.metrics.skipped.labels(partition.topic).inc(skipped)
+            starts[partition] = commit if held.start <= commit <= held.stop else held.start
+        return starts
+
+    def owns(self, partitions: set[TopicPartition], unread: int) -> None:
+        self._context.metrics.request_lag.labels(self._kind.type).set(unread)

@@ -1,0 +1,128 @@
+"""From a request and the models to an answer."""
+
+from dataclasses import fields
+from itertools import repeat
+from typing import Any
+
+from recallmodels import rating, recall
+from recallmodels.evaluation.experiment import arm_of
+from recallstream.errors import RecallstreamError
+from recallstream.events import Prediction, PredictionRequest, Recall, Trigger
+from recallstream.events.fields import from_micros
+from recallstream.settings import Settings
+from recallstream.worker.models import Models, content_of
+
+_RECALL_OPTIONS = (
+    "limit",
+    "metric",
+    "normalise",
+    "delta",
+    "max_distance",
+    "min_age",
+    "exclude",
+    "tags",
+    "explain",
+)
+
+
+class Scorer:
+    """Raises `RecallstreamError` at once if the settings name a method or weight that isn't one."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        arms = settings.experiment.arms if settings.experiment else ()
+        _check("recall_method", [settings.recall_method], recall.METHODS)
+        _check("experiment.arms", arms, recall.METHODS)
+        _check("prediction_method", [settings.prediction_method], rating.METHODS)
+        self._recall_weights = _weights(settings, "recall_weights", recall.Weights)
+        self._prediction_weights = _weights(settings, "prediction_weights", rating.Weights)
+
+    def recall(
+        self, models: Models, trigger: Trigger, time: int, history: recall.History
+    ) -> Recall:
+        answer: dict[str, Any] = {"method": trigger.method or self._settings.recall_method}
+        if (experiment := self._settings.experiment) and not trigger.method:
+            arm = arm_of(experiment.name, trigger.user_id, experiment.arms)
+            answer = {"method": arm, "experiment": experiment.name}
+        given = vars(trigger)
+        try:
+            recalled = recall.recall(
+                models.catalogue,
+                history,
+                item_id=trigger.item_id,
+                content=content_of(vars(trigger.item)) if trigger.item else None,
+                time=time,
+                method=answer["method"],
+                weights=self._recall_weights,
+                **{name: given[name] for name in _RECALL_OPTIONS if given[name] is not None},
+            )
+        except recall.NoHistory:
+            answer["status"] = "no_history"
+        except recall.UnknownTrigger:
+            answer["status"] = "unknown_trigger"
+        else:
+            answer["items"] = [
+                {
+                    "item_id": item.item_id,
+                    "score": item.score,
+                    "distance": item.distance,
+                    "last_recommended": from_micros(item.last_recommended),
+                    "explanation": item.explanation,
+                }
+                for item in recalled
+            ]
+        return Recall(request_id=trigger.request_id, user_id=trigger.user_id, **answer)
+
+    def predict(self, models: Models, request: PredictionRequest, time: int) -> Prediction:
+        answer: dict[str, Any] = {"method": request.method or self._settings.prediction_method}
+        try:
+            found = rating.predict(
+                models.ratings,
+                models.user_key(request.user_id),
+                request.item_ids,
+                method=answer["method"],
+                time=time,
+                weights=self._prediction_weights,
+                explain=bool(request.explain),
+            )
+        except rating.NoData:
+            answer["status"] = "no_data"
+        else:
+            answer["predictions"] = [
+                {
+                    "item_id": item_id,
+                    "rating": value,
+                    "rounded": int(rounded) if rounded.is_integer() else rounded,
+                    "basis": basis,
+                    "support": support,
+                    "capped": capped or None,
+                    "explanation": explanation,
+                }
+                for item_id, value, rounded, basis, support, capped, explanation in zip(
+                    request.item_ids,
+                    found.rating.tolist(),
+                    found.rounded.tolist(),
+                    found.basis,
+                    found.support.tolist(),
+                    found.capped.tolist(),
+                    found.explanations or repeat(None),
+                    strict=False,
+                )
+            ]
+        return Prediction(request_id=request.request_id, user_id=request.user_id, **answer)
+
+
+def _check(setting: str, names: Any, known: Any) -> None:
+    if unknown := set(names).difference(known):
+        raise RecallstreamError(
+            f"Bad setting. {setting}: {min(unknown)!r} is not one of {', '.join(known)}"
+        )
+
+
+def _weights(settings: Settings, setting: str, weights: Any) -> Any:
+    table = getattr(settings, setting)
+    _check(setting, table, [field.name for field in fields(weights)])
+    try:
+        return weights(**table)
+    except ValueError as error:
+        raise RecallstreamError(f"Bad setting. {setting}: {error}") from None

@@ -1,0 +1,86 @@
+"""The work that a worker does on a timer."""
+
+import asyncio
+import os
+import secrets
+import socket
+import time
+from collections import Counter
+
+from recallstream.kafka.publisher import lag
+from recallstream.store import presence
+from recallstream.store.connection import check_server
+from recallstream.store.feed import trim_old_entries
+from recallstream.store.sweep import sweep
+from recallstream.worker.context import Context
+from recallstream.worker.ingest import Ingest
+from recallstream.worker.mirror import Mirror
+
+_PERIOD_SECONDS = 1
+_LONGEST_EXPIRY_SECONDS = 3_600
+
+
+class Upkeep:
+    def __init__(self, context: Context, mirror: Mirror | None, ingest: Ingest | None) -> None:
+        self._context, self._mirror, self._ingest = context, mirror, ingest
+        self.name = f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(2)}"
+        context.metrics.ready.set_function(lambda: context.health.is_ready)
+
+    async def watch(self) -> None:
+        """Check both servers, refresh the gauges and show that this worker is alive."""
+        health = self._context.health
+        while True:
+            async with health.attempt("servers"):
+                await self.announce()
+                await self._measure_servers()
+                health.clear("servers")
+            await asyncio.sleep(_PERIOD_SECONDS)
+
+    async def announce(self) -> None:
+        context = self._context
+        facts: dict[str, object] = {
+            "role": context.settings.role,
+            "problems": dict(context.health.problems),
+        }
+        if self._mirror and self._mirror.is_loaded.is_set():
+            facts |= await self._mirror.compute(self._measure_models, self._mirror)
+        await presence.announce(context.store, self.name, facts)
+
+    def _measure_models(self, mirror: Mirror) -> dict[str, int]:
+        ratings, catalogue = mirror.models.ratings, mirror.models.catalogue
+        sizes = {"ratings": len(ratings), "raters": ratings.user_count, "items": len(catalogue)}
+        for what, size in sizes.items():
+            self._context.metrics.held.labels(what).set(size)
+        self._context.metrics.model_bytes.set(ratings.nbytes + catalogue.nbytes)
+        return sizes
+
+    async def _measure_servers(self) -> None:
+        context, metrics = self._context, self._context.metrics
+        info = await check_server(context.store.redis)
+        metrics.redis_bytes.labels("used").set(info["used_memory"])
+        metrics.redis_bytes.labels("limit").set(info.get("maxmemory", 0))
+        async with asyncio.timeout(5):
+            watermarks = await context.publisher.watermarks(context.settings.write_topics)
+        positions = await context.store.positions()
+        behind: Counter[str] = Counter()
+        for name, end in watermarks.items():
+            behind[name.rpartition(":")[0]] += lag({name: end}, positions)
+        for topic, count in behind.items():
+            metrics.lag.labels(topic).set(count)
+
+    async def clean(self) -> None:
+        """Finish erasures, apply retention and age the feed."""
+        store, health = self._context.store, self._context.health
+        retention = store.settings.retention
+        period = min(retention.total_seconds() / 10, _LONGEST_EXPIRY_SECONDS) if retention else 0
+        next_expiry = 0.0
+        while True:
+            await asyncio.sleep(_PERIOD_SECONDS)
+            async with health.attempt("clean-up"):
+                if self._ingest and self._ingest.is_sweeper:
+                    expired = bool(retention) and time.monotonic() >= next_expiry
+                    await trim_old_entries(store)
+                    await sweep(store, expired=expired)
+                    if expired:
+                        next_expiry = time.monotonic() + period
+                health.clear("clean-up")
