@@ -8,11 +8,10 @@ from typing import Any
 import click
 from pydantic import SecretStr
 
-from recallstream.settings import Settings, load_settings
+from recallstream.logs import configure_logging
+from recallstream.settings import CONNECTION_SETTINGS, Settings, load_settings
 
-KAFKA = tuple(name for name in Settings.model_fields if name.startswith("kafka"))
-REDIS = tuple(name for name in Settings.model_fields if name.startswith("redis"))
-CONNECTIONS = (*KAFKA, *REDIS, "prefix", "hash_key")
+CONNECTIONS = (*CONNECTION_SETTINGS, "prefix", "hash_key", "log_level")
 _TABLES = ("recall_weights", "prediction_weights", "experiment", "sources")
 EVERY_FLAG = tuple(name for name in Settings.model_fields if name not in _TABLES)
 
@@ -28,7 +27,9 @@ def with_settings(*names: str) -> Callable[[Command], Command]:
         @functools.wraps(command)
         def run(config: tuple[Path, ...], **arguments: Any) -> Any:
             flags = {name: value for name in names if (value := arguments.pop(name)) is not None}
-            return command(settings=load_settings(*config, **flags), **arguments)
+            settings = load_settings(*config, **flags)
+            configure_logging(settings.log_level)
+            return command(settings=settings, **arguments)
 
         for name in reversed(names):
             _flag(name)(run)

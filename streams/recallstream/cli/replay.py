@@ -1,0 +1,51 @@
+"""`recallstream replay`."""
+
+import codecs
+from itertools import chain
+from typing import BinaryIO
+
+import click
+
+from recallstream.cli.options import CONNECTIONS, with_settings
+from recallstream.cli.running import asynchronous, note
+from recallstream.settings import Settings
+
+_METHOD = ("scale", "recall_method", "prediction_method", "history", "history_cap", "retention")
+
+
+@click.command()
+@click.argument("file", type=click.File("rb"))
+@with_settings(*CONNECTIONS, *_METHOD)
+@asynchronous
+async def replay(settings: Settings, file: BinaryIO) -> None:
+    """Send JSON Lines events through Kafka, a worker and Redis, and print the answers.
+
+    Each request sees exactly the events above it. The servers are embedded unless both --kafka
+    and --redis are given. Bad lines are reported by number, and make the exit status 1.
+    """
+    from recallstream.client import connect
+    from recallstream.embedded import embedded_worker
+    from recallstream.replay import Replay
+    from recallstream.worker.app import running_worker
+
+    given = {"kafka", "redis"} & settings.model_fields_set
+    if len(given) == 1:
+        raise click.UsageError("Give both --kafka and --redis, or neither for embedded servers.")
+    first = file.readline().removeprefix(codecs.BOM_UTF8)
+    if b"\0" in first[:4]:
+        raise click.ClickException("The file looks like UTF-16. JSON Lines must be UTF-8.")
+    bad_lines = []
+
+    def report(number: int, reason: str) -> None:
+        bad_lines.append(number)
+        note(f"line {number}: {reason}")
+
+    roles = Settings.model_fields["role"].default
+    settings = settings.model_copy(update={"role": roles, "max_wait": 60, "http": "off"})
+    async with (running_worker if given else embedded_worker)(settings) as running:
+        await running.until_ready()
+        async with connect(running.context.settings, patience=300) as client:
+            lines = Replay(client, running.context.store, click.echo, report)
+            await running.during(lines.run(chain([first], file)))
+    if bad_lines:
+        raise click.ClickException(f"{len(bad_lines)} bad line(s) were left out.")
