@@ -1,0 +1,194 @@
+"""Order, repetition, batching and partitioning change neither the stored state nor any answer."""
+
+import asyncio
+import json
+import secrets
+from contextlib import AsyncExitStack
+
+from hypothesis import settings as hypothesis_settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, precondition, rule, run_state_machine_as_test
+
+from recallmodels import rating, recall
+from recallstream.events import (
+    Erasure,
+    Exposure,
+    Feedback,
+    Item,
+    ItemContent,
+    PredictionRequest,
+    Rating,
+    Recommendation,
+    Trigger,
+)
+from recallstream.settings import load_settings
+from recallstream.store.connection import connect
+from recallstream.store.layout import ROW, decode_row
+from recallstream.store.reads import StoredItem, read_histories, read_items
+from recallstream.store.store import Store
+from recallstream.store.sweep import sweep
+from recallstream.worker.context import Context
+from recallstream.worker.mirror import Mirror
+from recallstream.worker.models import Models
+from recallstream.worker.scoring import Scorer
+from tests.servers.redis import url_of
+from tests.streams.store.plain import PlainStore
+
+CAP = 4
+USERS = ["a", "a/b", "é"]
+ITEMS = ["B", "a", "a:b", "ü"]
+# Neighbours a microsecond apart would merge if a time were ever rounded.
+TIMES = [0, *(1_700_000_000_000_000 + n for n in (0, 1, 2, 255, 256, 4_000_000_000))]
+NOW = TIMES[-1] + 10**10
+
+users, items, times = map(st.sampled_from, (USERS, ITEMS, TIMES))
+words = st.sampled_from(["red tea", "red", "tea pot", "É"])
+contents = st.builds(ItemContent, text=words)
+ratings = st.builds(
+    Rating, user_id=users, item_id=items, rating=st.sampled_from([None, 0, 2.5, 10])
+)
+shown = st.builds(
+    Recommendation, user_id=users, item_id=items, taken=st.booleans(), item=st.none() | contents
+)
+described = st.builds(Item, item_id=items, text=words, hidden=st.sampled_from([0, 0, 0, 1]))
+erasures = st.builds(Erasure, user_id=users) | st.builds(Erasure, item_id=items)
+trials = st.builds(Feedback, request_id=words, user_id=users, item_id=items) | st.builds(
+    Exposure, request_id=words, user_id=users, experiment=words, method=words
+)
+kinds = [ratings] * 5 + [shown] * 4 + [described] * 2 + [erasures, trials]
+events = st.tuples(st.sampled_from(kinds).flatmap(lambda kind: kind), times)
+
+
+async def new_store(stack, url):
+    prefix = f"p{secrets.token_hex(4)}."
+    settings = load_settings(redis=url, prefix=prefix, scale="0,10", history_cap=CAP, hash_key="k")
+    store = Store(await stack.enter_async_context(connect(settings)), settings)
+    await store.open(create=True)
+    return store
+
+
+async def write(store, batch, spans=()):
+    changes = store.changes()
+    for event, time in batch:
+        changes.add(event, time)
+    await store.write(changes, spans)
+
+
+async def dump(store):
+    """Every byte but the feed, the positions and the store's own description."""
+    keys, found = store.keys, {}
+    async for page in store.scan(keys.base, count=10_000):
+        for key in set(page) - {keys.meta, keys.feed, keys.positions}:
+            is_list = await store.redis.type(key) == b"list"
+            value = await (store.redis.lrange(key, 0, -1) if is_list else store.redis.hgetall(key))
+            found[key.removeprefix(keys.base)] = value
+    return found
+
+
+async def start_mirror(stack, store):
+    mirror = Mirror(Context(store.settings, store, publisher=None))
+    task = asyncio.create_task(mirror.run())
+    stack.callback(task.cancel)
+    await asyncio.wait_for(mirror.is_loaded.wait(), 200)
+    return mirror
+
+
+def answers(models, histories):
+    """Every method's answers for every user, with numbers rounded past float noise."""
+    scorer, found = Scorer(models.settings), []
+    for user in USERS:
+        ask = {"request_id": "r", "user_id": user}
+        for method in rating.METHODS:
+            request = PredictionRequest(**ask, item_ids=ITEMS, method=method)
+            found.append(scorer.predict(models, request, TIMES[3]))
+        for method in recall.METHODS:
+            for item in ITEMS:
+                trigger = Trigger(**ask, item_id=item, method=method)
+                history = models.history(histories[user], -1)
+                found.append(scorer.recall(models, trigger, NOW, history))
+    return [json.loads(a.encode(), parse_float=lambda x: round(float(x), 7)) for a in found]
+
+
+def plain_answers(plain, store):
+    models = Models(store.settings, store.hasher)
+    for (user, item), (time, value) in plain.ratings().items():
+        models.ratings.rate(models.user_key(user), item, value, time)
+    models.put_items(StoredItem(item, plain.content(item), None) for item in ITEMS)
+
+    def row(time, taken, item):
+        is_void = time <= plain.erased_until(item_id=item)
+        return ROW.pack(time, taken) + ("void" if is_void else item).encode()
+
+    return answers(models, {user: [row(*r) for r in plain.history(user)] for user in USERS})
+
+
+class Ingesting(RuleBasedStateMachine):
+    def __init__(self, url):
+        super().__init__()
+        self.url, self.runner, self.stack = url, asyncio.Runner(), AsyncExitStack()
+        self.plain, self.positions = PlainStore(CAP), {}
+        self.store = self.runner.run(new_store(self.stack, url))
+        self.follower = self.runner.run(start_mirror(self.stack, self.store))
+
+    @rule(
+        batch=st.lists(events, min_size=1, max_size=12), partition=st.sampled_from(["t:0", "t:1"])
+    )
+    def publish(self, batch, partition):
+        self.plain.events += batch
+        start = self.positions.get(partition, 0)
+        self.positions[partition] = end = start + len(batch)
+        self.runner.run(write(self.store, batch, [(partition, start, end)]))
+
+    @precondition(lambda self: self.plain.events)
+    @rule(data=st.data())
+    def repeat(self, data):
+        self.publish(data.draw(st.lists(st.sampled_from(self.plain.events), min_size=1)), "t:2")
+
+    @rule()
+    def clean_up(self):
+        self.runner.run(sweep(self.store, expired=False))
+
+    @precondition(lambda self: self.plain.events)
+    @rule(chance=st.randoms(use_true_random=False))
+    def another_order_stores_the_same_bytes(self, chance):
+        async def check():
+            other = await new_store(self.stack, self.url)
+            shuffled = chance.sample(self.plain.events, len(self.plain.events))
+            while shuffled:
+                await write(
+                    other, [shuffled.pop() for _ in range(chance.randint(1, len(shuffled)))]
+                )
+            for store in (other, self.store):
+                await sweep(store, expired=False)
+            assert await dump(other) == await dump(self.store)
+
+        self.runner.run(check())
+
+    @rule()
+    def a_follower_a_newcomer_and_the_plain_model_agree(self):
+        self.runner.run(self._compare())
+
+    async def _compare(self):
+        histories, _ = await read_histories(self.store, USERS)
+        for user in USERS:
+            assert list(map(decode_row, histories[user])) == self.plain.history(user)
+        for stored in await read_items(self.store, ITEMS):
+            assert stored.content == self.plain.content(stored.item_id)
+        async with asyncio.timeout(30):
+            while self.follower.positions != self.positions:
+                await self.follower.moved.wait()
+        expected = plain_answers(self.plain, self.store)
+        for mirror in (self.follower, await start_mirror(self.stack, self.store)):
+            assert await mirror.compute(answers, mirror.models, histories) == expected
+
+    def teardown(self):
+        try:
+            self.runner.run(self._compare())
+        finally:
+            self.runner.run(self.stack.aclose())
+            self.runner.close()
+
+
+def test_state_and_answers_depend_only_on_the_set_of_events(own_redis):
+    limits = hypothesis_settings(max_examples=40, stateful_step_count=14)
+    run_state_machine_as_test(lambda: Ingesting(url_of(own_redis)), settings=limits)
