@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,8 +20,8 @@ from recallmodels.recall.arrays import Floats, Ints
 from recallmodels.recall.query import DEFAULT_WEIGHTS
 
 EARLIER_SHARE = 0.7
-# The target competes with this many of the best other items, which bounds memory.
-RIVALS = 200
+# To bound memory, a target meets its best rivals, and as many that stand for all the rest.
+RIVALS = 100
 # Holds the weights near the defaults until enough cases say otherwise.
 PRIOR_STRENGTH = 2.0
 
@@ -34,6 +35,13 @@ class RecallTuning:
     default: RecallQuality
     tuned: RecallQuality
     gain: Difference
+
+
+class Contest(NamedTuple):
+    """A case's candidates, the target first."""
+
+    leads: Floats  # A row of signals for each, less the target's.
+    stands_for: Floats
 
 
 def tune_recall(
@@ -86,8 +94,8 @@ def tune_recall(
     )
 
 
-def contest(catalogue: Catalogue, case: Case, weights: Weights) -> Floats | None:
-    """The signals of a case's candidates, one to a row, less the target's; None if it can't win."""
+def contest(catalogue: Catalogue, case: Case, weights: Weights) -> Contest | None:
+    """None if the target can't be recalled, whatever the weights."""
     if not (staged := case.stage(catalogue)):
         return None
     scene, allowed = staged
@@ -95,27 +103,33 @@ def contest(catalogue: Catalogue, case: Case, weights: Weights) -> Floats | None
     scored = scene.score("blend", weights)
     if scored.signals is None or not is_target.any():
         return None
-    rivals = [row for _, _, row in scene.best(scored, allowed & ~is_target, RIVALS)]
-    signals = scored.signals[:, [int(is_target.argmax()), *rivals]].T
-    return np.asarray(signals - signals[0])
+    rivals = np.flatnonzero(allowed & ~is_target)
+    rivals = rivals[np.argsort(-scored.scores[rivals], kind="stable")]
+    best, rest = rivals[:RIVALS], rivals[RIVALS:]
+    step = len(rest) // RIVALS + 1
+    sample = rest[step // 2 :: step]
+    signals = scored.signals[:, np.r_[is_target.argmax(), best, sample]].T
+    stands_for = np.r_[np.ones(1 + len(best)), np.full(len(sample), step)]
+    return Contest(signals - signals[0], stands_for)
 
 
-def fit_weights(contests: Sequence[Floats], prior: Weights) -> Weights:
+def fit_weights(contests: Sequence[Contest], prior: Weights) -> Weights:
     """The weights under which a softmax of the scores best picks each target.
 
     That loss is convex, so there is one answer and no seed.
     """
     from scipy.optimize import minimize
 
-    leads = np.concatenate(contests)
-    sizes = [len(rows) for rows in contests]
+    leads = np.concatenate([contest.leads for contest in contests])
+    stands_for = np.concatenate([contest.stands_for for contest in contests])
+    sizes = [len(contest.leads) for contest in contests]
     starts = np.cumsum([0, *sizes[:-1]])
-    centre = prior.as_array()
+    centre = prior.array
 
     def loss_and_slope(w: Floats) -> tuple[float, Floats]:
         scores = leads @ w
         top = np.maximum.reduceat(scores, starts)
-        odds = np.exp(scores - np.repeat(top, sizes))
+        odds = stands_for * np.exp(scores - np.repeat(top, sizes))
         totals = np.add.reduceat(odds, starts)
         loss = np.sum(top + np.log(totals)) + PRIOR_STRENGTH * np.sum((w - centre) ** 2) / 2
         slope = (odds / np.repeat(totals, sizes)) @ leads + PRIOR_STRENGTH * (w - centre)

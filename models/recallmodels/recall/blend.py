@@ -1,91 +1,89 @@
 """The default method: a weighted sum of what content and the user's own visits suggest."""
 
 import math
-from dataclasses import dataclass, fields
+from dataclasses import astuple, dataclass, fields
+from functools import cached_property
 
 import numpy as np
 
 from recallmodels.jit import kernel
-from recallmodels.recall.arrays import Floats, Ints
+from recallmodels.recall.arrays import Floats
+from recallmodels.recall.signals import co_visit, content, habit, like_visits, recency
 from recallmodels.recall.vectors import Vectors
-from recallmodels.recall.visits import VISIT_GAP, Timeline, own_visit
+from recallmodels.recall.visits import Visits
 
-HOUR = 3_600_000_000
-EARLIER, LATER, OWN_VISIT = 0, 1, 2
+HEAVIEST = 1e6
 
 
 @dataclass(frozen=True)
 class Weights:
-    """How much each signal counts."""
+    """How much each signal counts, in log odds that the user returns to an item."""
 
-    similarity: float = 4.0
-    relation: float = 1.0
-    recency: float = 0.4
-    frequency: float = 0.6
-    co_visit: float = 2.0
+    similarity: float = 2.0
+    relation: float = 3.5
+    context: float = 2.0
+    rarity: float = 0.25
+    recency: float = 0.15
+    habit: float = 3.5
+    frequency: float = 0.4
+    co_visit: float = 1.6
+    like_visits: float = 0.7
 
     def __post_init__(self) -> None:
-        for name, value in vars(self).items():
-            if not abs(value) <= 1e6:
-                raise ValueError(f"The weight {name} is {value}; it must lie within ±1,000,000.")
+        for name, value in zip(SIGNALS, astuple(self), strict=True):
+            if not abs(value) <= HEAVIEST:
+                raise ValueError(f"The weight {name} is {value}; keep it within ±{HEAVIEST:,.0f}.")
 
-    def as_array(self) -> Floats:
-        return np.array(list(vars(self).values()), np.float64)
+    @cached_property
+    def array(self) -> Floats:
+        return np.array(astuple(self), np.float64)
 
 
 SIGNALS = tuple(field.name for field in fields(Weights))
+SIMILARITY, RELATION, CONTEXT, RARITY, RECENCY, HABIT, FREQUENCY, CO_VISIT, LIKE_VISITS = range(9)
 
 
 @kernel
-def signals(
-    x: Vectors, timeline: Timeline, now: int, similarity: Floats, relation: Floats
-) -> tuple[Floats, Ints]:
-    size = len(similarity)
-    rows, times = timeline.rows, timeline.times
-    start, end = own_visit(times, now)
-    found, tier = np.zeros((5, size)), np.zeros(size, np.int64)
-    seen_in, last = np.zeros(size, np.int64), np.zeros(size, np.int64)
-    first = visit = 0
-    for k in range(start):
-        if k + 1 == start or times[k + 1] - times[k] > VISIT_GAP:
-            visit += 1
-            held = 0
-            for m in range(first, k + 1):
-                held |= rows[m] == 0
-            for m in range(first, k + 1):
-                row = rows[m]
-                if row >= 0:
-                    last[row] = times[m]
-                    if seen_in[row] != visit:
-                        seen_in[row] = visit
-                        found[3, row] += 1
-                        found[4, row] += held
-            first = k + 1
-    held_trigger = found[3, 0]
+def blend(
+    x: Vectors, visits: Visits, now: int, relation: Floats, weights: Floats
+) -> tuple[Floats, Floats]:
+    """Each row's score, and its signals in the order of `Weights`. `relation` is cos(r, y)."""
+    size = len(relation)
+    held, company = np.zeros(size), np.zeros(size)
+    for entry in range(visits.starts[visits.own]):
+        held[visits.members[entry]] += 1
+    for entry in range(visits.starts[visits.own], visits.starts[visits.own + 1]):
+        company[visits.members[entry]] = 1
+    company[0] = 0
+
+    signals = np.zeros((len(weights), size))
+    content(x, company, signals[SIMILARITY], signals[CONTEXT], signals[RARITY])
+    recency(visits, now, signals[RECENCY])
+    co_visit(visits, held, signals[CO_VISIT])
+    like_visits(visits, company, signals[LIKE_VISITS])
+    lean = habit(visits, size)
     for row in range(size):
-        found[0, row], found[1, row] = similarity[row], relation[row]
-        if seen_in[row]:
-            found[2, row] = -math.log1p((now - last[row]) / HOUR)
-            found[3, row] = math.log(found[3, row])
-            found[4, row] /= 1 + held_trigger
-        else:
-            tier[row] = LATER
-    for k in range(start, end):
-        if rows[k] >= 0:
-            tier[rows[k]] = OWN_VISIT
-    return found, tier
+        signals[RELATION, row] = relation[row]
+        signals[HABIT, row] = lean * signals[RECENCY, row]
+        signals[FREQUENCY, row] = math.log(held[row]) if held[row] > 1 else 0.0
+
+    scores = np.zeros(size)
+    for k in range(len(weights)):
+        for row in range(size):
+            scores[row] += weights[k] * signals[k, row]
+    _put_the_present_last(scores, held, company)
+    return scores, signals
 
 
 @kernel
-def blended(signal: Floats, weights: Floats, tier: Ints) -> Floats:
-    """The weighted sum, lowered for each tier by more than the sums differ."""
-    scores = np.zeros(len(tier))
-    for k in range(len(weights)):
-        for row in range(len(scores)):
-            scores[row] += weights[k] * signal[k, row]
-    low = high = 0.0
+def _put_the_present_last(scores: Floats, held: Floats, company: Floats) -> None:
+    """Items of earlier visits come first, and those that the user is still looking at last.
+
+    Between them go items recommended only after the trigger's visit.
+    """
+    low = high = scores[-1]
     for row in range(1, len(scores)):
         low, high = min(low, scores[row]), max(high, scores[row])
     for row in range(len(scores)):
-        scores[row] -= tier[row] * (high - low + 1.0)
-    return scores
+        steps = 2 if company[row] else 0 if held[row] else 1
+        scores[row] -= steps * (high - low + 1.0)

@@ -38,7 +38,7 @@ def normalise_in_place(r: Floats, gain: float, sigmoid: bool) -> float:
 
 @kernel
 def cosines(x: Vectors, direction: Floats) -> Floats:
-    """cos(direction, y) for each row y, or 0 where either is empty."""
+    """direction · y/|y| for each row y: the cosine, or 0 where either is empty."""
     found = np.empty(len(x.lengths))
     for row in range(len(found)):
         total = 0.0

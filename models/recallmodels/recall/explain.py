@@ -7,8 +7,7 @@ import numpy as np
 from recallmodels.recall.arrays import Floats
 from recallmodels.recall.blend import SIGNALS, Weights
 from recallmodels.recall.distances import normalise_in_place
-from recallmodels.recall.relations import RELATIONS
-from recallmodels.recall.scene import BASELINES, Scene, Scored
+from recallmodels.recall.scene import BASELINES, Scene, Scored, relation_of
 
 ASSOCIATIONS_SHOWN = 5
 # Each costs a pass over the history, so only the heaviest are traced.
@@ -23,7 +22,7 @@ def explanations(
     if scored.signals is None:
         shares = [{method: 1.0} for _ in rows]
     else:
-        shares = _shares(scored.signals, BASELINES.get(method, weights), rows)
+        shares = _shares(scored.signals, weights, rows)
     return [
         {"associations": _associations(scene, traces, row), "signals": share}
         for row, share in zip(rows, shares, strict=True)
@@ -33,7 +32,7 @@ def explanations(
 def _traces(scene: Scene, method: str, delta: float) -> dict[str, Floats]:
     """Each trigger feature's part of the unit recall vector, which is their sum."""
     x, t = scene.vectors, scene.trigger
-    relation = RELATIONS.get(method, RELATIONS["proportional"])
+    relation = relation_of(method)
     r, gain = relation(x, t, delta)
     peak = np.abs(r).argmax() if len(r) else None
     if peak is None or not r[peak]:
@@ -68,8 +67,8 @@ def _associations(scene: Scene, traces: dict[str, Floats], row: int) -> list[dic
 
 def _shares(signals: Floats, weights: Weights, rows: list[int]) -> list[dict[str, float]]:
     """Each signal's share of an item's lead over the history's weakest item on that signal."""
-    used = weights.as_array() != 0
-    parts = (signals * weights.as_array()[:, None])[used]
+    used = weights.array != 0
+    parts = (signals * weights.array[:, None])[used]
     leads = (parts[:, rows] - parts[:, 1:].min(axis=1, keepdims=True)).round(9)
     # An item that leads on nothing owes its place to every signal alike.
     leads[:, leads.sum(axis=0) == 0] = 1.0

@@ -6,26 +6,35 @@ from typing import NamedTuple
 
 import numpy as np
 
-from recallmodels.recall.arrays import Flags, Floats, Ints
-from recallmodels.recall.blend import SIGNALS, Weights, blended, signals
+from recallmodels.recall.arrays import Flags, Floats
+from recallmodels.recall.blend import Weights, blend
 from recallmodels.recall.catalogue import Catalogue
 from recallmodels.recall.content import Content, tag_name
 from recallmodels.recall.distances import cosines, distances, normalise_in_place
 from recallmodels.recall.history import History
 from recallmodels.recall.numbering import UNKNOWN
-from recallmodels.recall.relations import RELATIONS
+from recallmodels.recall.relations import RELATIONS, Relation
 from recallmodels.recall.selection import allowed_rows, contenders, keep_tagged
 from recallmodels.recall.vectors import item_vectors
-from recallmodels.recall.visits import UNLISTED_TRIGGER, Timeline, distinct_items, in_order
+from recallmodels.recall.visits import (
+    UNLISTED_TRIGGER,
+    Timeline,
+    Visits,
+    distinct_items,
+    in_order,
+    split_visits,
+)
 
-BASELINES = {
-    name: Weights(**{signal: float(signal == name) for signal in SIGNALS})
-    for name in ("recency", "frequency")
-}
+BASELINES = ("recency", "frequency")
 METHODS = ("blend", *RELATIONS, *BASELINES)
 
 _NONE = np.empty(0, np.uint32)
 _LAST_MOMENT = 2**63 - 1
+
+
+def relation_of(method: str) -> Relation:
+    """The recall vector that a method's distances are measured from."""
+    return RELATIONS.get(method) or RELATIONS["proportional" if method == "blend" else "similarity"]
 
 
 class Scored(NamedTuple):
@@ -90,7 +99,7 @@ class Scene:
         max_distance: float | None = None,
     ) -> Scored:
         x = self.vectors
-        r, gain = RELATIONS.get(method, RELATIONS["proportional"])(x, self.trigger, delta)
+        r, gain = relation_of(method)(x, self.trigger, delta)
         length = normalise_in_place(r, gain, normalise == "sigmoid")
         cosine = cosines(x, r)
         distance = distances(cosine, x.lengths, length, metric == "euclidean")
@@ -100,14 +109,15 @@ class Scene:
         bound = math.inf if max_distance is None else float(max_distance) if length else 0.0
         if method in RELATIONS:
             return Scored(np.subtract(metric == "cosine", distance), distance, bound)
-        signal, tier = self.signals(cosine)
-        scores = blended(signal, BASELINES.get(method, weights).as_array(), tier)
-        return Scored(scores, distance, bound, signal)
-
-    def signals(self, relation: Floats) -> tuple[Floats, Ints]:
-        x = self.vectors
-        similarity = cosines(x, RELATIONS["similarity"](x, self.trigger, 0.0)[0])
-        return signals(x, self.timeline, self.time, similarity, relation)
+        rows, times, latest = self.timeline
+        if method == "recency":
+            return Scored((latest - times[-1]) / 1e6, distance, bound)
+        visits = Visits(*split_visits(rows, times, len(latest), self.time))
+        if method == "frequency":
+            held = np.bincount(visits.members, minlength=len(latest))
+            return Scored(held.astype(np.float64), distance, bound)
+        scores, signals = blend(x, visits, self.time, cosine, weights.array)
+        return Scored(scores, distance, bound, signals)
 
     def best(self, scored: Scored, allowed: Flags, limit: int) -> list[tuple[float, str, int]]:
         """Minus the score, the item id and the row of the best items; ties go by item id."""

@@ -15,11 +15,20 @@ NO_VECTOR = -1
 
 
 class Timeline(NamedTuple):
-    """A history in time order. A visit is a run of rows with no gap over 30 minutes."""
+    """A history in time order."""
 
     rows: Ints  # The row of each entry's vector: 0 for the trigger, NO_VECTOR without content.
     times: Ints
     latest: Ints  # Per vector: when its item was last recommended.
+
+
+class Visits(NamedTuple):
+    """Runs of recommendations with no gap over 30 minutes, each as the set of its vectors' rows."""
+
+    starts: Indices
+    members: Indices
+    own: int  # The trigger's visit, which may be empty. Those before it are the earlier visits.
+    last_earlier: Ints  # Per vector: its latest time in an earlier visit, or else the oldest time.
 
 
 @kernel
@@ -59,8 +68,38 @@ def distinct_items(
 
 
 @kernel
-def own_visit(times: Ints, now: int) -> tuple[int, int]:
-    """The range of entries in the visit of a trigger at `now`; it may be empty."""
+def split_visits(
+    rows: Ints, times: Ints, vectors: int, now: int
+) -> tuple[Indices, Indices, int, Ints]:
+    """The fields of `Visits`. The trigger counts as an event at `now`, so it can join two runs."""
+    starts, members = np.empty(len(rows) + 2, np.uint32), np.empty(len(rows), np.uint32)
+    last_earlier, seen_in = np.empty(vectors, np.int64), np.zeros(vectors, np.int64)
+    own_start, own_end = _own_visit(times, now)
+    for row in range(vectors):
+        last_earlier[row] = min(now, times[0])
+    visits = size = own = 0
+    for k in range(len(rows) + 1):
+        if k == own_start:
+            starts[visits], own = size, visits
+            visits += 1
+        if k == len(rows):
+            break
+        if not own_start <= k < own_end and (k == 0 or times[k] - times[k - 1] > VISIT_GAP):
+            starts[visits] = size
+            visits += 1
+        row = rows[k]
+        if row != NO_VECTOR:
+            if k < own_start:
+                last_earlier[row] = times[k]
+            if seen_in[row] != visits:
+                seen_in[row], members[size] = visits, row
+                size += 1
+    starts[visits] = size
+    return starts[: visits + 1], members[:size], own, last_earlier
+
+
+@kernel
+def _own_visit(times: Ints, now: int) -> tuple[int, int]:
     start = len(times)
     while start and times[start - 1] > now:
         start -= 1
