@@ -8,6 +8,13 @@ from numba.extending import register_jitable
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+_INNER = {
+    "error_model": "numpy",
+    "_nrt": False,
+    "no_cpython_wrapper": True,
+    "no_cfunc_wrapper": True,
+}
+
 
 def kernel(function: F) -> F:
     """Compile `function` with numba, keeping its signature for the type checker."""
@@ -21,5 +28,9 @@ def routine(function: F) -> F:
 
 def inner(function: F) -> F:
     """Compile a `routine` that only kernels call. With no wrapper for Python, it builds faster."""
-    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
-    return cast(F, register_jitable(error_model="numpy", **options)(function))
+    return cast(F, register_jitable(**_INNER)(function))
+
+
+def vectorised(function: F) -> F:
+    """Compile an `inner` function whose sums may be reordered, so that they can use SIMD."""
+    return cast(F, register_jitable(fastmath={"reassoc", "nsz"}, **_INNER)(function))

@@ -4,15 +4,18 @@ import math
 
 import numpy as np
 
-from recallmodels.jit import inner
+from recallmodels.jit import inner, vectorised
 from recallmodels.rating.arrays import Floats
 from recallmodels.rating.store.layout import UNTIMED
 
-ACCLAIM_RIDGE, POPULARITY_RIDGE = 10.0, 24.0
-AGREEMENT_OFFSET, AGREEMENT_DAMPING = 50.0, 0.085
-TASTE_SHARE = 0.3
-AUDIENCE_DAMPING, USERS_DAMPING = 0.03, 0.1
-MOOD_SECONDS, MOOD_DAMPING = 20.0, 2.0
+ACCLAIM_RIDGE, POPULARITY_RIDGE = 11.0, 38.0
+OFFSET_SHRINKAGE = 5.0
+TASTE_SHARE = 0.5
+AGREEMENT_OFFSET = 75.0
+AUDIENCE_HISTORY = 20.0
+MOOD_SECONDS, MOOD_FLOOR = 20.0, 0.2
+# Each is added to the weights of an average, which draws it to zero while evidence is thin.
+USERS_DAMPING, AGREEMENT_DAMPING, AUDIENCE_DAMPING, MOOD_DAMPING = 1.5, 0.15, 0.02, 2.0
 
 
 @inner
@@ -26,15 +29,15 @@ def popularity(raters: float) -> float:
     return math.log(1.0 + raters)
 
 
-@inner
+@vectorised
 def take_trend(trait: Floats, residuals: Floats, ridge: float) -> tuple[float, float]:
     """Fit the user's residuals to a trait of their items by ridge regression, and subtract the fit.
 
     Returns the slope and the trait's mean, at which the trend is zero.
     """
     centre = covariance = spread = 0.0
-    for x in trait:
-        centre += x / len(trait)
+    for n in range(len(trait)):
+        centre += trait[n] / len(trait)
     for n in range(len(trait)):
         covariance += (trait[n] - centre) * residuals[n]
         spread += (trait[n] - centre) ** 2
@@ -63,6 +66,12 @@ def overlap(shared: float, product: float, count: float, other_count: float) -> 
 def whole_from_sample(shared: float, sampled_share: float, most: float) -> float:
     """Scale up the raters that two items share among a sample. A single one may be chance."""
     return min(1.0 + (shared - 1.0) / sampled_share, most)
+
+
+@inner
+def mood(recent_residual: float) -> float:
+    """A small run of high or low ratings is mostly chance, and a large one mostly real."""
+    return recent_residual * (MOOD_FLOOR + abs(recent_residual))
 
 
 @inner

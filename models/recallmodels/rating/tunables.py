@@ -14,14 +14,15 @@ from recallmodels.rating.store.layout import MAX_RATERS
 class Weights:
     """What each signal is multiplied by before it is added to the mean rating."""
 
-    item_bias: float = 0.96
-    user_bias: float = 1.0
-    popularity: float = 0.83
-    acclaim: float = 0.9
-    similar_users: float = 0.4
-    similar_items: float = 1.35
-    shared_audience: float = 0.9
-    mood: float = 0.85
+    item_bias: float = 1.0
+    user_bias: float = 0.97
+    popularity: float = 0.85
+    acclaim: float = 1.08
+    similar_users: float = 1.24
+    similar_items: float = 2.1
+    shared_audience: float = 0.95
+    mood: float = 0.97
+    anchoring: float = 0.27
 
     def __post_init__(self) -> None:
         for name, weight in zip(PARTS, self.vector, strict=True):

@@ -1,0 +1,111 @@
+"""The first half of `blend`: what biases and trends explain of the block, and what they leave.
+
+Ratings are measured in standard deviations from the mean, so the constants suit any scale.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from recallmodels.jit import inner
+from recallmodels.rating import equations as eq
+from recallmodels.rating.arrays import Floats, Ints
+from recallmodels.rating.block import Block
+from recallmodels.rating.store.layout import (
+    COUNT,
+    ITEM_MEANS,
+    SUM,
+    USER_MEANS,
+    Store,
+    slot_in,
+    value_in,
+)
+from recallmodels.rating.store.sums import (
+    ITEM_SHRINKAGE,
+    USER_SHRINKAGE,
+    mean_and_variance,
+    typical_mean,
+)
+
+
+class Norms(NamedTuple):
+    """The statistics of all ratings, in ticks."""
+
+    mean: float
+    deviation: float
+    typical_user: float
+    typical_item: float
+
+
+class Columns(NamedTuple):
+    """For each of the asker's items."""
+
+    raters: Floats  # Other than the asker, as are those behind the bias and the popularity.
+    bias: Floats
+    popularity: Floats
+    rating: Floats  # The asker's.
+    residual: Floats  # What the biases and trends leave of it.
+    shared: Floats  # With the current target: the raters in common…
+    product: Floats  # …and Σ residual · residual over them.
+
+
+class Rows(NamedTuple):
+    """For each other rater."""
+
+    count: Floats  # All their ratings.
+    bias: Floats
+    total: Floats  # Σ residual over the items shared with the asker.
+    product: Floats  # Σ residual · the asker's residual.
+    residual: Floats  # [cell]
+
+
+@inner
+def norms_of(totals: Ints) -> Norms:
+    mean, variance = mean_and_variance(totals)
+    typical_user, typical_item = typical_mean(totals, USER_MEANS), typical_mean(totals, ITEM_MEANS)
+    return Norms(mean, math.sqrt(variance), typical_user, typical_item)
+
+
+@inner
+def standard(norms: Norms, value: float) -> float:
+    return (value - norms.mean) * (1.0 / norms.deviation)
+
+
+@inner
+def item_bias(norms: Norms, count: int, total: int) -> float:
+    return standard(norms, eq.shrunk_mean(total, count, norms.typical_item, ITEM_SHRINKAGE))
+
+
+@inner
+def fit_asker(item_sums: Ints, own: Ints, norms: Norms, columns: Columns) -> float:
+    """Describe the asker's items, centre the asker's residuals, and return their bias."""
+    total = 0.0
+    for column in range(len(own)):
+        item, value = slot_in(own[column]), value_in(own[column])
+        raters = item_sums[item, COUNT] - 1
+        columns.raters[column], columns.popularity[column] = raters, eq.popularity(raters)
+        columns.bias[column] = item_bias(norms, raters, item_sums[item, SUM] - value)
+        columns.rating[column] = standard(norms, value)
+        total += columns.rating[column] - columns.bias[column]
+    for column in range(len(own)):
+        columns.residual[column] = columns.rating[column] - columns.bias[column] - total / len(own)
+    return eq.shrunk_mean(total, len(own), standard(norms, norms.typical_user), USER_SHRINKAGE)
+
+
+@inner
+def fit_raters(store: Store, block: Block, norms: Norms, columns: Columns, rows: Rows) -> None:
+    """Each rater's bias and residuals. The bias ignores which items they chose, to cost O(1)."""
+    for row in range(len(block.users)):
+        user = block.users[row]
+        count = store.by_user.spans[user, 1]
+        level = eq.shrunk_mean(store.user_sums[user], count, norms.typical_user, USER_SHRINKAGE)
+        bias, total, product = standard(norms, level), 0.0, 0.0
+        for at in range(np.uint64(block.cell_starts[row]), np.uint64(block.cell_starts[row + 1])):
+            column = np.uint64(slot_in(block.cells[at]))
+            residual = standard(norms, value_in(block.cells[at])) - columns.bias[column] - bias
+            rows.residual[at] = residual
+            total += residual
+            product += residual * columns.residual[column]
+        rows.count[row], rows.bias[row] = count, bias
+        rows.total[row], rows.product[row] = total, product
