@@ -74,7 +74,7 @@ _FLAGS: dict[str, dict[str, Any]] = {
     "decimal-comma": {"is_flag": True, "help": "Read 1,234 as 1.234."},
     "time-format": {
         "metavar": "FORMAT",
-        "help": "A pattern such as '%d/%m/%Y %H:%M', or the unit of Unix times: s, ms, us or ns.",
+        "help": "A pattern such as '%d/%m/%Y %H:%M', or a unit: s, ms, us, ns or excel.",
     },
     "tag-separator": {
         "default": "|",

@@ -22,7 +22,14 @@ from recallstream.tables.sql import literal
 
 # pydantic takes a larger Unix time for milliseconds.
 _LARGEST_SECONDS = 20_000_000_000
-_MICROSECONDS_IN = {"s": SECOND, "ms": 1_000, "us": 1, "ns": 0.001}
+# Times that are counts, as SQL from the count to microseconds. Day 25569 of Excel is the epoch.
+_UNITS = {
+    "s": f"{{0}} * {SECOND}",
+    "ms": "{0} * 1000",
+    "us": "{0}",
+    "ns": "{0} / 1000",
+    "excel": "round(({0} - 25569) * 86400000) * 1000",
+}
 _RFC_3339 = literal('"%Y-%m-%dT%H:%M:%S.%fZ"')
 # Year first, and no zone such as CST or IST, which each mean several.
 _CLEAR_DATE = r"'\d{4}[-/].*(\d|Z|UTC|GMT|/\w+)'"
@@ -174,7 +181,7 @@ def _tags(cell: Column, options: TableOptions) -> str:
 
 
 def check_time_format(database: duckdb.DuckDBPyConnection, options: TableOptions) -> None:
-    if (spelling := options.time_format) and spelling not in _MICROSECONDS_IN:
+    if (spelling := options.time_format) and spelling not in _UNITS:
         with suppress(duckdb.Error):
             if "%" in spelling and database.execute(
                 f"SELECT try_strptime('', {literal(spelling)})"
@@ -182,7 +189,7 @@ def check_time_format(database: duckdb.DuckDBPyConnection, options: TableOptions
                 return
         raise RecallstreamError(
             f"{options.flag('time-format')} {spelling!r} is neither a pattern such as "
-            f"'%d/%m/%Y %H:%M' nor one of {', '.join(_MICROSECONDS_IN)}"
+            f"'%d/%m/%Y %H:%M' nor one of {', '.join(_UNITS)}"
         )
 
 
@@ -190,18 +197,18 @@ def _moment(text: str, options: TableOptions) -> str:
     spelling = options.time_format
     number = f"try_cast({text} AS DOUBLE)"
 
-    def unix(unit: object) -> str:
-        return f"try(make_timestamp(round({number} * {unit})::BIGINT))"
+    def counted(micros: str) -> str:
+        return f"try(make_timestamp(round({micros.format(number)})::BIGINT))"
 
-    if spelling in _MICROSECONDS_IN:
-        return unix(_MICROSECONDS_IN[spelling])
+    if spelling in _UNITS:
+        return counted(_UNITS[spelling])
     if spelling:
         return f"try(make_timestamp(epoch_us(try_strptime({text}, {literal(spelling)}))))"
-    unit = f"CASE WHEN {number} > {_LARGEST_SECONDS} THEN 1000 ELSE {SECOND} END"
+    unix = f"CASE WHEN {{0}} > {_LARGEST_SECONDS} THEN {_UNITS['ms']} ELSE {_UNITS['s']} END"
     return f"""CASE
         WHEN regexp_full_match({text}, {_CLEAR_DATE})
             THEN try(make_timestamp(epoch_us(try_cast({text} AS TIMESTAMPTZ))))
-        WHEN NOT regexp_full_match({text}, {_COMPACT_DATE}) THEN {unix(unit)} END"""
+        WHEN NOT regexp_full_match({text}, {_COMPACT_DATE}) THEN {counted(unix)} END"""
 
 
 def _unread_time(cell: Column, options: TableOptions) -> str:

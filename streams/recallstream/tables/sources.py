@@ -56,11 +56,13 @@ def open_source(database: DuckDBPyConnection, staged: Staged, options: TableOpti
 def _split(staged: Staged, width: int, quote: str) -> str:
     """Rows as `line, c0, c1, …`. An empty cell is '', and one that the row lacks is NULL."""
     cells = ", ".join(f"c{index}: 'VARCHAR'" for index in range(width))
+    # Only the parallel scanner frees what it has read, but it loses rows after a stray quote.
+    parallel = not (quote and staged.has_quotes)
     return f"""read_csv(
         {literal(glob.escape(str(staged.path)))}, columns = {{line: 'BIGINT', {cells}}},
         delim = {literal(staged.delimiter)}, quote = '{quote}', escape = '{quote}',
         new_line = '\\n', header = false, auto_detect = false, hive_partitioning = false,
-        null_padding = true, nullstr = chr(1), ignore_errors = true, parallel = false,
+        null_padding = true, nullstr = chr(1), ignore_errors = true, parallel = {parallel},
         max_line_size = {MAX_LINE_LENGTH}, buffer_size = {4 * MAX_LINE_LENGTH})"""
 
 

@@ -30,15 +30,18 @@ _DELIMITER = re.compile(r"::|[\t,;|]")
 _JSON_OBJECT = re.compile(r'\s*\{\s*("|\}|$)')
 _JSON_ARRAY = re.compile(r"\s*\[\s*(\{|$)")
 
+Format = Literal["delimited", "jsonl", "parquet"]
+
 
 @dataclass(frozen=True)
 class Staged:
     path: Path
-    format: Literal["delimited", "jsonl", "parquet"]
+    format: Format
     delimiter: str = ""
     first_text: str = ""
     first_line: int = 1
     last_line: int = 0
+    has_quotes: bool = False
 
 
 def stage(path: Path, folder: Path, options: TableOptions) -> Staged:
@@ -101,11 +104,14 @@ def _copy_text(
     if not options.delimiter and _JSON_ARRAY.match(head):
         raise RecallstreamError("it is one JSON array. Put one object on each line: jq -c '.[]'")
     delimiter = _JSON_DELIMITER if is_json else options.delimiter or _first_delimiter(head)
+    has_quotes = False
     for last, line in chain([(first, head)], lines):
         out.write(f"{last}{delimiter}{line}")
+        has_quotes = has_quotes or '"' in line
     if not line.endswith("\n"):
         out.write("\n")
-    return Staged(path, "jsonl" if is_json else "delimited", delimiter, head, first, last)
+    form: Format = "jsonl" if is_json else "delimited"
+    return Staged(path, form, delimiter, head, first, last, has_quotes)
 
 
 def _first_delimiter(line: str) -> str:

@@ -6,12 +6,15 @@ import reprlib
 from collections.abc import Iterator
 
 from recallstream.errors import BadEvent
-from recallstream.events.fields import from_micros
+from recallstream.events.fields import SECOND, from_micros
 from recallstream.tables.columns import REQUIRED
 from recallstream.tables.options import TableOptions
 from recallstream.tables.sources import Source
 
 BAD_ROWS_SHOWN = 10
+_NOT_WORTH_NAMING = ("", "-", "_", "type")
+# A spreadsheet's day numbers from 1970 to 2070, when taken for seconds.
+_DAY_NUMBERS = range(25_569 * SECOND, 62_094 * SECOND)
 _DATA_FRAME_ID = re.compile(rb'"(?:user|item)_id":"(\d+\.0)"')
 _COMMA_NUMBER = re.compile(r"got '[-+]?\d+,\d+'")
 
@@ -75,8 +78,12 @@ class Summary:
         yield f"{self.good:,} good rows, {self.bad:,} bad" + (f"; {span}." if span else ".")
         used = {index for indexes in self._fields.values() for index in indexes}
         names = [column.name for column in self._source.columns]
-        if unused := [name for i, name in enumerate(names) if i not in used and name.strip("-_")]:
+        unused = [name for index, name in enumerate(names) if index not in used]
+        if unused := [name for name in unused if name not in _NOT_WORTH_NAMING]:
             yield f"  Columns not used: {reprlib.repr(unused)[1:-1]}."
+        if self._times and all(time in _DAY_NUMBERS for time in self._times):
+            flag = self._options.flag("time-format")
+            yield f"  If the times are a spreadsheet's day numbers, add {flag} excel."
         if self._warning:
             yield f"  {self._warning}"
         yield from (f"  {reason}" for reason in self._reasons)

@@ -58,6 +58,13 @@ def test_an_unclear_time_is_a_bad_row_until_its_format_is_given(
     assert read(timed(written), time_format=time_format).column("time") == [seconds * SECOND]
 
 
+def test_a_spreadsheets_day_numbers_get_a_warning_and_a_format(read):
+    content = timed("45244.9259259259")
+
+    assert "--time-format excel" in read(content).report
+    assert read(content, time_format="excel").column("time") == [INSTANT]
+
+
 def test_a_time_that_does_not_fit_the_given_format_is_not_read_another_way(read):
     assert read(timed("1700000000"), time_format="%Y%m%d").bad == 1
 
@@ -130,6 +137,14 @@ def test_lines_that_an_open_quote_swallows_are_counted(read):
 
     assert (read(content, "items").column("item_id"), read(content, "items").bad) == (["1"], 3)
     assert read(content, "items", no_quotes=True).column("text")[1:] == ['"12 inch', "lost", "lost"]
+
+
+def test_stray_quotes_cost_no_other_row_in_a_file_of_many_buffers(read):
+    pair = f'u,"i"j,3,\n"u",i,3,"{"x" * 2000}"\n'
+
+    reading = read("user,item,rating,note\n" + pair * 10_000)
+
+    assert (len(reading.rows), reading.bad) == (10_000, 10_000)
 
 
 def test_only_the_first_bad_rows_are_shown_and_none_can_steer_the_terminal(read):
