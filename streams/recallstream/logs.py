@@ -14,5 +14,7 @@ def configure_logging(level: str, *, as_json: bool = False) -> None:
     # The libraries log every retry, and at their debug level whole messages and credentials.
     # Our own lines report the faults that last.
     logging.basicConfig(level=logging.ERROR, handlers=[handler], format="%(message)s", force=True)
-    logging.getLogger("aiokafka").setLevel(logging.INFO if level == "debug" else logging.CRITICAL)
+    kafka = logging.getLogger("aiokafka")
+    kafka.setLevel(logging.INFO)
+    kafka.handlers, kafka.propagate = [logging.NullHandler()], level == "debug"
     logging.getLogger("recallstream").setLevel(level.upper())

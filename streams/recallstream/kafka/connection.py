@@ -1,8 +1,12 @@
 """Reach Kafka."""
 
+import asyncio
+import asyncio
+import logging
 import ssl
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from logging.handlers import BufferingHandler
 from typing import Any
 
 from aiokafka import TopicPartition
@@ -42,18 +46,44 @@ def client_options(settings: Settings) -> dict[str, Any]:
 async def started(client: Any, settings: Settings) -> AsyncIterator[Any]:
     """Run an aiokafka client. A Kafka error that nothing inside handles becomes one clear line."""
     try:
-        try:
-            await client.start()
-        except (KafkaError, ValueError) as error:
-            raise Unreachable(
-                f"Can't reach Kafka at {settings.kafka} ({type(error).__name__}). Check --kafka, "
-                "and the TLS and SASL settings; --log-level debug shows the cause."
-            ) from None
+        await _start(client, settings)
         yield client
     except KafkaError as error:
         raise Unreachable(f"Can't use Kafka at {settings.kafka}: {error}") from None
     finally:
-        await (client.stop() if hasattr(client, "stop") else client.close())
+        await _stop(client)
+
+
+async def _stop(client: Any) -> None:
+    """aiokafka would wait out every retry on an absent broker. Nothing confirmed is at stake."""
+    stopping = asyncio.create_task(client.stop() if hasattr(client, "stop") else client.close())
+    await asyncio.wait([stopping], timeout=2)
+    stopping.cancel()
+    await asyncio.gather(stopping, return_exceptions=True)
+
+
+async def _start(client: Any, settings: Settings) -> None:
+    # aiokafka raises only "unable to bootstrap". It logs why, with the error as the last argument.
+    causes = BufferingHandler(100)
+    logger = logging.getLogger("aiokafka")
+    logger.addHandler(causes)
+    try:
+        await client.start()
+        # Stopping a consumer whose tasks have not run yet raises CancelledError.
+        await asyncio.sleep(0)
+    except (KafkaError, ValueError) as error:
+        logged = [
+            record.args[-1]
+            for record in causes.buffer
+            if isinstance(record.args, tuple) and record.args
+        ]
+        cause = next((each for each in reversed(logged) if isinstance(each, Exception)), error)
+        raise Unreachable(
+            f"Can't reach Kafka at {settings.kafka}: {str(cause) or type(cause).__name__}. "
+            "Check --kafka, and the TLS and SASL settings."
+        ) from None
+    finally:
+        logger.removeHandler(causes)
 
 
 def name_of(partition: TopicPartition) -> str:
