@@ -22,6 +22,12 @@ class _Typed(BaseModel):
     type: str
 
 
+class Incomplete(bytes):
+    """As much of an event as a source's rule could map: enough, perhaps, to answer a request."""
+
+    reason: str
+
+
 class EventReader:
     """Validates against the schema, the rating scale and the clock."""
 
@@ -31,6 +37,8 @@ class EventReader:
 
     def read(self, kind: Kind, data: bytes | str | None, default_time: int) -> tuple[Any, int]:
         """Return the event in a JSON message, and its time in microseconds. Raises `BadEvent`."""
+        if type(data) is Incomplete:
+            raise BadEvent("unmapped", data.reason)
         try:
             event = kind.model.__pydantic_validator__.validate_json(within_size(data))
         except ValidationError as error:

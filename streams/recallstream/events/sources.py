@@ -1,26 +1,25 @@
-"""Map the messages of a team's own topics onto our events."""
+"""Map the messages of a team's own topics onto our events.
+
+JMESPath gives null for a path that finds nothing. Taken as it is, one typo would withdraw ratings
+or misdate a history, so a mapped field must find a value unless its rule calls it `optional`.
+"""
 
 from collections.abc import Iterator
-from functools import cache
 from typing import Any, Self
 
-import jmespath
 from jmespath.exceptions import JMESPathError
-from jmespath.parser import ParsedResult
-from pydantic import BaseModel, ConfigDict, model_validator
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 from pydantic_core import from_json, to_json
 
 from recallstream.errors import BadEvent
+from recallstream.events.expressions import Evaluator, Failed, parse
 from recallstream.events.kinds import KINDS, Kind
-from recallstream.events.reader import within_size
+from recallstream.events.reader import Incomplete, within_size
 
 MAX_FAN_OUT = 10_000
 MAX_FANNED_BYTES = 16_000_000
-
-
-@cache
-def _compiled(expression: str) -> ParsedResult:
-    return jmespath.compile(expression)
+NULL = "`null`"
+"""The one expression that means null on purpose: as a `rating`, it withdraws."""
 
 
 class Source(BaseModel):
@@ -31,22 +30,31 @@ class Source(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 
-    topic: str
+    topic: str = Field(pattern=r"^[A-Za-z0-9._-]{1,249}$")
     type: str
     when: str | None = None
     each: str | None = None
     fields: dict[str, str] = {}
+    optional: list[str] = []
 
     @model_validator(mode="after")
     def _is_usable(self) -> Self:
         if self.type not in KINDS:
             raise ValueError(f"type {self.type!r} is not one of {', '.join(KINDS)}")
-        if unknown := self.fields.keys() - self.kind.model.model_fields.keys():
-            known = ", ".join(self.kind.model.model_fields)
-            raise ValueError(f"a {self.type} has no field {min(unknown)!r}; it has {known}")
-        for expression in filter(None, [self.when, self.each, *self.fields.values()]):
+        known = [name for name in self.kind.model.model_fields if name != "type"]
+        if unknown := self.fields.keys() - known:
+            raise ValueError(
+                f"a {self.type} has no field {min(unknown)!r}; it has {', '.join(known)}"
+            )
+        for name in self.optional:
+            if name not in self.fields:
+                raise ValueError(f"optional names {name!r}, which is not among this rule's fields")
+            if self.kind.model.model_fields[name].is_required():
+                raise ValueError(f"{name} can't be optional: every {self.type} needs it")
+        for expression in (self.when, self.each, *self.fields.values()):
             try:
-                _compiled(expression)
+                if expression is not None:
+                    parse(expression)
             except JMESPathError:
                 raise ValueError(f"{expression!r} is not a JMESPath expression") from None
         return self
@@ -55,47 +63,78 @@ class Source(BaseModel):
     def kind(self) -> Kind:
         return KINDS[self.type]
 
-    def events(self, message: dict[str, Any]) -> Iterator[bytes]:
+    def events(self, message: dict[str, Any], evaluator: Evaluator) -> Iterator[bytes]:
         """The events in one message, as JSON. Fields not mapped are read under our names."""
-        if self.when and not _compiled(self.when).search(message):
+        try:
+            if self.when and not evaluator.search(self.when, message):
+                return
+            elements = self._elements(self.each, message, evaluator) if self.each else [None]
+        except Failed as error:
+            yield self._incomplete({}, str(error))
             return
-        ours = self.kind.model.model_fields.keys() - {"type"}
-        unmapped = {name: message[name] for name in ours & message.keys()}
-        for element in self._elements(message):
-            scope = {**message, "each": element} if self.each else message
-            mapped = {name: _compiled(path).search(scope) for name, path in self.fields.items()}
-            # A path that finds nothing gives null too, which must not withdraw a rating.
-            yield to_json({k: v for k, v in (unmapped | mapped).items() if v is not None})
+        ours = self.kind.model.model_fields.keys() - self.fields.keys() - {"type"}
+        unmapped = {name: message[name] for name in ours if message.get(name) is not None}
+        scope = dict(message) if self.each else message
+        for element in elements:
+            if self.each:
+                scope["each"] = element
+            yield self._event(dict(unmapped), scope, evaluator)
 
-    def _elements(self, message: dict[str, Any]) -> list[Any]:
-        if not self.each:
-            return [None]
-        elements = _compiled(self.each).search(message)
+    @staticmethod
+    def _elements(each: str, message: dict[str, Any], evaluator: Evaluator) -> list[Any]:
+        elements = evaluator.find(each, message)
         if not isinstance(elements, list):
-            raise BadEvent("unmapped", f"each: {self.each!r} is not a list in this message")
+            raise Failed(f"each: {each!r} finds no list")
         if len(elements) > MAX_FAN_OUT:
             raise BadEvent(
                 "too_large", f"each: {len(elements):,} elements; the limit is {MAX_FAN_OUT:,}"
             )
         return elements
 
+    def _event(self, event: dict[str, Any], scope: dict[str, Any], evaluator: Evaluator) -> bytes:
+        problems = []
+        for name, path in self.fields.items():
+            try:
+                event[name] = self._value(name, path, scope, evaluator)
+            except Failed as error:
+                problems.append(f"{name}: {error}")
+        return self._incomplete(event, "; ".join(problems)) if problems else to_json(event)
+
+    def _value(self, name: str, path: str, scope: dict[str, Any], evaluator: Evaluator) -> Any:
+        value = evaluator.find(path, scope)
+        # Only an object that the rule builds, as {text: title}, can hide a mistyped path.
+        built = value if value and parse(path)["type"] == "multi_select_dict" else {}
+        if name in self.optional:
+            present = {key: part for key, part in built.items() if part is not None}
+            return (present or None) if built else value
+        if value is None and path != NULL:
+            raise Failed(f"{path!r} finds nothing")
+        if absent := [key for key, part in built.items() if part is None]:
+            raise Failed(f"{path!r} finds nothing for {absent[0]}")
+        return value
+
+    def _incomplete(self, event: dict[str, Any], reason: str) -> Incomplete:
+        data = Incomplete(to_json(event))
+        data.reason = f"{reason}, in the {self.type} rule for {self.topic}"
+        return data
+
 
 def apply(sources: list[Source], data: bytes | None) -> list[tuple[Kind, bytes]]:
-    """Every event that the rules find in a message. One that no rule wants gives none."""
+    """Every event that the rules find in a message. One that no rule wants gives none.
+
+    An event that can't be mapped is `Incomplete`, and the others stand. Raises `BadEvent` if the
+    whole message is unusable.
+    """
     try:
         message = from_json(within_size(data))
     except ValueError as error:
         raise BadEvent("not_json", f"not UTF-8 JSON: {error}") from None
     if not isinstance(message, dict):
         raise BadEvent("not_json", "the message is not a JSON object")
-    found, size = [], 0
-    try:
-        for source in sources:
-            for event in source.events(message):
-                found.append((source.kind, event))
-                if (size := size + len(event)) > MAX_FANNED_BYTES:
-                    raise BadEvent("too_large", f"it maps to over {MAX_FANNED_BYTES:,} bytes")
-    # JMESPath lets Python's own errors through, as when it compares text with a number.
-    except (ValueError, TypeError, ArithmeticError) as error:
-        raise BadEvent("unmapped", f"a source's expression failed: {error!s:.200}") from None
+    found, size, evaluator = [], 0, Evaluator()
+    for source in sources:
+        for event in source.events(message, evaluator):
+            found.append((source.kind, event))
+            if (size := size + len(event)) > MAX_FANNED_BYTES:
+                raise BadEvent("too_large", f"it maps to over {MAX_FANNED_BYTES:,} bytes")
     return found

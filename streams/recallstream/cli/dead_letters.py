@@ -1,0 +1,131 @@
+"""`recallstream dead-letters list` and `resend`."""
+
+import json
+from contextlib import nullcontext
+from datetime import datetime
+from typing import TYPE_CHECKING, Any
+
+import click
+from pydantic import TypeAdapter, ValidationError
+
+from recallstream.cli.options import CONNECTIONS, Command, with_settings
+from recallstream.cli.running import asynchronous, note
+from recallstream.cli.terminal import JSON_FLAG, shortened, show
+from recallstream.events.fields import from_micros
+from recallstream.events.router import record_time
+from recallstream.settings import Settings
+
+if TYPE_CHECKING:
+    from recallstream.kafka.dead_letters import Letter
+
+_KINDS = ("empty", "not_json", "invalid_field", "out_of_scale", "bad_time", "too_large", "unmapped")
+_KAFKA_ONLY = [name for name in CONNECTIONS if not name.startswith(("redis", "hash"))]
+
+
+def _time(text: str) -> datetime:
+    try:
+        return TypeAdapter(datetime).validate_python(text)
+    except ValidationError:
+        raise ValueError(f"{text!r} is not RFC 3339, or Unix seconds or milliseconds") from None
+
+
+def _with_filters(command: Command) -> Command:
+    kind, offset = click.Choice(_KINDS), click.IntRange(min=0)
+    for option in (
+        click.option("--until", type=_time, metavar="TIME", help="Refused before this time."),
+        click.option("--since", type=_time, metavar="TIME", help="Refused at this time or later."),
+        click.option("--to-offset", type=offset, help="Up to and including this offset."),
+        click.option("--from-offset", type=offset, default=0, help="From this listed offset."),
+        click.option("--topic", "topics", multiple=True, help="From this topic. Repeatable."),
+        click.option("--kind", "kinds", type=kind, multiple=True, help="Refused as. Repeatable."),
+    ):
+        command = option(command)
+    return command
+
+
+@click.group()
+def dead_letters() -> None:
+    """List the messages that workers refused, or send them again."""
+
+
+@dead_letters.command("list")
+@_with_filters
+@JSON_FLAG
+@with_settings(*_KAFKA_ONLY)
+@asynchronous
+async def list_letters(settings: Settings, as_json: bool, **filters: Any) -> None:
+    """Print each dead letter with its origin and reason, oldest first."""
+    from recallstream.operations.browser import open_browser
+    from recallstream.operations.letters import Selection, read_letters
+
+    count = 0
+    async with open_browser(settings) as browser:
+        async for batch in read_letters(settings, browser, Selection(**filters)):
+            count += len(batch)
+            for facts in (_facts(*found) for found in batch):
+                if as_json:
+                    click.echo(json.dumps(facts))
+                else:
+                    _show_letter(facts)
+    note(f"{count:,} dead letter(s).")
+
+
+def _facts(record: Any, letter: "Letter | None") -> dict[str, Any]:
+    def text(data: bytes | None) -> str | None:
+        return None if data is None else data.decode(errors="backslashreplace")
+
+    facts = {
+        "partition": record.partition,
+        "offset": record.offset,
+        "time": f"{from_micros(record_time(record)):%Y-%m-%dT%H:%M:%SZ}",
+        "key": text(record.key),
+        "value": text(record.value),
+    }
+    if letter is None:
+        return facts | {"kind": None, "reason": "not written by a worker", "origin": None}
+    origin = {name: getattr(letter, name) for name in ("topic", "partition", "offset", "timestamp")}
+    why = {"kind": letter.kind, "reason": letter.reason, "truncated": letter.is_truncated}
+    return facts | why | {"origin": origin}
+
+
+def _show_letter(facts: dict[str, Any]) -> None:
+    title = f"Offset {facts['offset']}, {facts['time']}"
+    if origin := facts["origin"]:
+        title += ": {kind}, from {topic}:{partition} at offset {offset}".format(**facts | origin)
+    show(title + (" (truncated)" if facts.get("truncated") else ""))
+    show(f"  {facts['reason']}")
+    show(f"  {shortened(facts['value'] or '(no value)')}")
+
+
+@dead_letters.command()
+@_with_filters
+@click.option("--dry-run", is_flag=True, help="Say what would be sent, and send nothing.")
+@with_settings(*_KAFKA_ONLY)
+@asynchronous
+async def resend(settings: Settings, dry_run: bool, **filters: Any) -> None:
+    """Publish dead letters again, with their first timestamp, key and headers.
+
+    One from your own topic is mapped by the rules in --config and published to recallstream's
+    topics, never to yours. Exits with 1 if any letter can't be sent.
+    """
+    from recallstream.kafka.publisher import open_publisher
+    from recallstream.operations.browser import open_browser
+    from recallstream.operations.letters import Resender, Selection, read_letters
+
+    def word(outcome: str) -> str:
+        return f"would be {outcome}" if dry_run else outcome
+
+    def tell(record: Any, outcome: str, detail: str) -> None:
+        show(f"Offset {record.offset} {word(outcome)}: {detail}")
+
+    async with (
+        open_browser(settings) as browser,
+        nullcontext() if dry_run else open_publisher(settings) as publisher,
+    ):
+        resender = Resender(settings, publisher, tell)
+        async for batch in read_letters(settings, browser, Selection(**filters)):
+            await resender.resend(batch)
+    counts = resender.outcomes
+    note(", ".join(f"{count:,} {word(outcome)}" for outcome, count in counts.items()) + ".")
+    if counts["refused"]:
+        raise click.exceptions.Exit(1)

@@ -1,0 +1,126 @@
+"""Try the settings, the connections and the mapping as a worker would, and write nothing."""
+
+import json
+from dataclasses import dataclass, field
+from typing import Any
+
+from recallstream.errors import BadEvent
+from recallstream.events import sources
+from recallstream.events.fields import from_micros
+from recallstream.events.kinds import Kind
+from recallstream.events.reader import EventReader
+from recallstream.events.router import record_time
+from recallstream.events.sources import Source
+from recallstream.kafka.topics import own_topics
+from recallstream.operations.browser import Browser, open_browser
+from recallstream.operations.status import Findings
+from recallstream.settings import Settings
+from recallstream.store.connection import address
+from recallstream.store.store import open_store
+from recallstream.worker.scoring import Scorer
+
+_EXAMPLES = 3
+
+
+@dataclass
+class Tally:
+    count: int = 0
+    examples: list[Any] = field(default_factory=list)
+
+    def add(self, example: Any) -> None:
+        self.count += 1
+        if len(self.examples) < _EXAMPLES:
+            self.examples.append(example)
+
+
+@dataclass
+class Trial:
+    """What a worker would do with the latest messages of one mapped topic."""
+
+    messages: int = 0
+    events: dict[str, Tally] = field(default_factory=dict)
+    """By type."""
+    ignored: Tally = field(default_factory=Tally)
+    refused: dict[str, Tally] = field(default_factory=dict)
+    """By kind of reason."""
+
+
+@dataclass
+class Check(Findings):
+    passed: list[str] = field(default_factory=list)
+    topics: dict[str, Trial] = field(default_factory=dict)
+
+
+async def run_check(settings: Settings, latest: int) -> Check:
+    check = Check()
+    with check.noting():
+        Scorer(settings)
+        check.passed.append("The settings are valid.")
+    with check.noting():
+        async with open_store(settings) as store:
+            store.check_scale(settings.scale)
+        action = "use the store there" if store.scale else "create a store there"
+        check.passed.append(f"Redis answers at {address(settings)}. A worker would {action}.")
+    with check.noting():
+        async with open_browser(settings) as browser:
+            missing = sorted(set(own_topics(settings)) - browser.topics.keys())
+            action = f" A worker would create {', '.join(missing)}." if missing else ""
+            check.passed.append(f"Kafka answers at {settings.kafka}.{action}")
+            for topic in dict.fromkeys(source.topic for source in settings.sources):
+                await _try_topic(settings, browser, topic, latest, check)
+    return check
+
+
+async def _try_topic(
+    settings: Settings, browser: Browser, topic: str, latest: int, check: Check
+) -> None:
+    if topic not in browser.topics:
+        check.problems.append(f"Kafka has no topic {topic}, or this user may not see it.")
+        return
+    rehearsal = _Rehearsal(settings, [rule for rule in settings.sources if rule.topic == topic])
+    held = await browser.retained(topic)
+    async for records in browser.read({p: span[-latest:] for p, span in held.items()}):
+        for record in records:
+            rehearsal.take(record)
+    check.topics[topic] = trial = rehearsal.trial
+    if refused := sum(tally.count for tally in trial.refused.values()):
+        check.problems.append(f"{topic}: {refused:,} message(s) would be dead letters.")
+    if not trial.messages:
+        check.warnings.append(f"{topic} has no messages, so its rules are untried.")
+        return
+    for rule in rehearsal.idle:
+        when = f" with when = {rule.when!r}" if rule.when else ""
+        check.warnings.append(f"{topic}: the {rule.type} rule{when} gave no event.")
+
+
+class _Rehearsal:
+    def __init__(self, settings: Settings, rules: list[Source]) -> None:
+        self._rules, self._reader = rules, EventReader(settings.scale)
+        self.idle = list(rules)
+        self.trial = Trial()
+
+    def take(self, record: Any) -> None:
+        self.trial.messages += 1
+        where = {"partition": record.partition, "offset": record.offset}
+        try:
+            found = sources.apply(self._rules, record.value)
+        except BadEvent as error:
+            problems = [error]
+        else:
+            if not found:
+                self.trial.ignored.add(where | {"value": record.value.decode()})
+            self.idle = [rule for rule in self.idle if not sources.apply([rule], record.value)]
+            problems = [p for kind, data in found if (p := self._read(kind, data, record))]
+        if problems:
+            tally = self.trial.refused.setdefault(problems[0].kind, Tally())
+            tally.add(where | {"reason": str(problems[0])})
+
+    def _read(self, kind: Kind, data: bytes, record: Any) -> BadEvent | None:
+        try:
+            event, time = self._reader.read(kind, data, record_time(record))
+        except BadEvent as error:
+            return error
+        event.time = from_micros(time)
+        shown = json.loads(event.model_dump_json(exclude_defaults=True))
+        self.trial.events.setdefault(kind.type, Tally()).add(shown)
+        return None

@@ -1,0 +1,151 @@
+"""Gather the state of a deployment from whichever of its servers answer."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+from recallstream.errors import RecallstreamError
+from recallstream.events.kinds import DEAD_LETTERS, REQUESTS
+from recallstream.kafka.connection import name_of
+from recallstream.kafka.topics import own_topics
+from recallstream.operations.browser import Browser, Spans, open_browser
+from recallstream.settings import Settings
+from recallstream.store.connection import address, connect
+from recallstream.store.layout import FORMAT_VERSION, Positions
+from recallstream.store.presence import live_workers
+from recallstream.store.store import Store
+
+_NEARLY_FULL = 0.9
+
+
+@dataclass
+class Findings:
+    problems: list[str] = field(default_factory=list)
+    """Each makes the command fail."""
+    warnings: list[str] = field(default_factory=list)
+
+    @contextmanager
+    def noting(self) -> Iterator[None]:
+        """Note a failure and go on, so that one fault doesn't hide the others."""
+        try:
+            yield
+        except RecallstreamError as error:
+            self.problems.append(str(error))
+
+
+@dataclass
+class Status(Findings):
+    """A part is None if it could not be learnt."""
+
+    kafka: dict[str, Any] | None = None
+    redis: dict[str, Any] | None = None
+    store: dict[str, str] | None = None
+    workers: dict[str, dict[str, Any]] | None = None
+    lag: dict[str, dict[str, int]] | None = None
+    """Role → topic → offsets still to be read."""
+    dead_letters: int | None = None
+
+
+async def gather_status(settings: Settings) -> Status:
+    status, positions = Status(), None
+    with status.noting():
+        positions = await _ask_redis(settings, status)
+    with status.noting():
+        async with open_browser(settings) as browser:
+            await _ask_kafka(settings, browser, positions, status)
+    if status.workers is not None:
+        status.problems += _worker_problems(status.workers, status.lag or {})
+    return status
+
+
+async def _ask_redis(settings: Settings, status: Status) -> Positions | None:
+    async with connect(settings) as redis:
+        _note_server(address(settings), await redis.info(), status)
+        store = Store(redis, settings)
+        status.workers = await live_workers(store)
+        with status.noting():
+            await store.open()
+            if store.scale is None:
+                raise RecallstreamError(
+                    f"Redis holds nothing under the prefix {settings.prefix!r}."
+                )
+            status.store = {"format": FORMAT_VERSION, "scale": str(store.scale)}
+            return await store.positions()
+    return None
+
+
+def _note_server(where: str, info: Mapping[str, Any], status: Status) -> None:
+    used, limit = info["used_memory"], info.get("maxmemory", 0)
+    status.redis = {
+        "address": where,
+        "version": str(info["redis_version"]),
+        "used_bytes": used,
+        "limit_bytes": limit or None,
+        "append_only": bool(info.get("aof_enabled")),
+        "replicas": info.get("connected_slaves", 0),
+    }
+    if limit and used > _NEARLY_FULL * limit:
+        status.problems.append(
+            f"Redis uses {used / limit:.0%} of its maxmemory, and at 100% ingest stops. "
+            "Raise maxmemory, or lower `history_cap` or `retention`."
+        )
+    if "err" in (info.get("aof_last_write_status"), info.get("rdb_last_bgsave_status")):
+        status.problems.append("Redis' last write to its disk failed: see its log.")
+    if not info.get("aof_enabled"):
+        status.warnings.append(
+            "Redis has no append-only file, so a restart loses events, and only those that "
+            "Kafka still has come back. Set appendonly yes."
+        )
+
+
+async def _ask_kafka(
+    settings: Settings, browser: Browser, positions: Positions | None, status: Status
+) -> None:
+    wanted = {*own_topics(settings), *(source.topic for source in settings.sources)}
+    missing = sorted(wanted - browser.topics.keys())
+    status.kafka = {"address": settings.kafka, "missing_topics": missing}
+    if missing:
+        status.problems.append(f"Kafka lacks topics: {', '.join(missing)}.")
+    status.dead_letters = sum(
+        map(len, (await browser.retained(settings.topic(DEAD_LETTERS))).values())
+    )
+
+    async def commits(role: str, held: Spans) -> Positions:
+        found = await browser.committed(settings.prefix + role, held)
+        return {name_of(partition): offset for partition, offset in found.items()}
+
+    held = await browser.retained(*settings.write_topics)
+    # Redis' positions are the truth. The commits, which follow them, stand in without it.
+    reached = await commits("ingest", held) if positions is None else positions
+    status.lag = {"ingest": _unread(held, reached)}
+    for kind in REQUESTS:
+        held = await browser.retained(*settings.topics_of(kind))
+        # Workers start a team's own topic of requests at its end.
+        ends = {
+            name_of(p): s.stop for p, s in held.items() if p.topic != settings.topic(kind.topic)
+        }
+        status.lag[kind.role] = _unread(held, ends | await commits(kind.role, held))
+
+
+def _unread(held: Spans, reached: Positions) -> dict[str, int]:
+    unread: dict[str, int] = {}
+    for partition, span in held.items():
+        start = max(reached.get(name_of(partition), 0), span.start)
+        unread[partition.topic] = unread.get(partition.topic, 0) + len(range(start, span.stop))
+    return unread
+
+
+def _worker_problems(
+    workers: Mapping[str, Mapping[str, Any]], lag: Mapping[str, Mapping[str, int]]
+) -> Iterator[str]:
+    roles = {role for worker in workers.values() for role in worker["role"]}
+    if "ingest" not in roles:
+        yield "No worker has the ingest role, so no event is being stored."
+    # A team may want only recalls, or only predictions: a role is missed once it is asked for.
+    for role in (kind.role for kind in REQUESTS if kind.role not in roles):
+        if waiting := sum(lag.get(role, {}).values()):
+            yield f"No worker has the {role} role, and {waiting:,} request(s) wait."
+    for name, worker in workers.items():
+        for part, problem in worker["problems"].items():
+            yield f"Worker {name}, {part}: {problem}"
