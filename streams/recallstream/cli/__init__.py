@@ -4,7 +4,20 @@ from typing import Any
 
 import click
 
-from recallstream.cli import backfill, backup, demo, evaluate, inspect, replay, serve, tune
+from recallstream.cli import (
+    backfill,
+    backup,
+    check,
+    dead_letters,
+    demo,
+    evaluate,
+    inspect,
+    replay,
+    schema,
+    serve,
+    status,
+    tune,
+)
 from recallstream.errors import RecallstreamError
 
 
@@ -34,7 +47,11 @@ for command in (
     tune.tune,
     inspect.inspect,
     inspect.experiment,
+    check.check,
+    status.status,
+    dead_letters.dead_letters,
     backup.export,
     backup.restore,
+    schema.schema,
 ):
     main.add_command(command)

@@ -1,5 +1,7 @@
 """Serve HTTP for one worker."""
 
+import logging
+import socket
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING
@@ -7,36 +9,77 @@ from typing import TYPE_CHECKING
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
+from recallstream.http import openapi
+from recallstream.http.address import token_of, url_of
+from recallstream.http.asking import PATHS, Asking
+from recallstream.http.bodies import MAX_BODY_BYTES, respond
+from recallstream.http.console import FILES, Console
+from recallstream.http.guard import MAX_IN_FLIGHT, Guard
+from recallstream.http.publishing import Publishing
+
 if TYPE_CHECKING:
     from recallstream.worker.app import Worker
 
+log = logging.getLogger("recallstream")
 
-@asynccontextmanager
-async def serving(worker: "Worker") -> AsyncIterator[None]:
+# aiohttp's log quotes malformed requests, token and all. The guard logs our own failures.
+_SILENT = logging.Logger("aiohttp", logging.CRITICAL)
+# Longer than the minute for which load balancers usually keep an idle connection.
+_IDLE_SECONDS = 75
+_DRAIN_SECONDS = 5
+
+
+def _application(worker: "Worker", console: Console) -> web.Application:
     context = worker.context
-    if context.settings.http == "off":
-        yield
-        return
+    guard = Guard(token_of(context.settings), public={"/healthz", "/readyz", *FILES})
 
     async def alive(_: web.Request) -> web.Response:
-        return web.json_response({"alive": True})
+        return respond({"alive": True})
 
-    async def ready(_: web.Request) -> web.Response:
-        body = {"ready": context.health.is_ready, "problems": context.health.problems}
-        return web.json_response(body, status=200 if context.health.is_ready else 503)
+    async def ready(request: web.Request) -> web.Response:
+        is_ready = context.health.is_ready
+        # Problems name servers and topics, which is more than a stranger should learn.
+        details = {"problems": context.health.problems} if guard.is_authorised(request) else {}
+        return respond({"ready": is_ready, **details}, 200 if is_ready else 503)
 
     async def metrics(_: web.Request) -> web.Response:
         body = generate_latest(context.metrics.registry)
         return web.Response(body=body, headers={"Content-Type": CONTENT_TYPE_LATEST})
 
-    app = web.Application()
-    app.add_routes([web.get("/healthz", alive), web.get("/readyz", ready)])
-    app.add_routes([web.get("/metrics", metrics)])
-    runner = web.AppRunner(app, access_log=None)
+    async def described(_: web.Request) -> web.Response:
+        return respond(openapi.document())
+
+    app = web.Application(middlewares=[guard.middleware], client_max_size=MAX_BODY_BYTES)
+    app.add_routes(
+        [
+            web.get("/healthz", alive),
+            web.get("/readyz", ready),
+            web.get("/metrics", metrics),
+            web.get("/openapi.json", described),
+            *(web.post(path, Asking(worker, kind).post) for path, kind in PATHS.items()),
+            web.post("/v1/events", Publishing(context).post),
+            *console.routes,
+        ]
+    )
+    return app
+
+
+@asynccontextmanager
+async def serving(worker: "Worker", listener: socket.socket) -> AsyncIterator[Console]:
+    """Serve on the socket that `listening` gave. Leaving lets requests in hand finish."""
+    console = Console(worker, url_of(listener))
+    runner = web.AppRunner(
+        _application(worker, console),
+        access_log=None,
+        logger=_SILENT,
+        auto_decompress=False,
+        keepalive_timeout=_IDLE_SECONDS,
+        shutdown_timeout=_DRAIN_SECONDS,
+    )
     await runner.setup()
     try:
-        host, _, port = context.settings.http.rpartition(":")
-        await web.TCPSite(runner, host, int(port)).start()
-        yield
+        await web.SockSite(runner, listener, backlog=2 * MAX_IN_FLIGHT).start()
+        log.info("Serving HTTP at %s", console.url)
+        yield console
     finally:
         await runner.cleanup()

@@ -6,9 +6,11 @@ from collections import Counter, deque
 from collections.abc import Sequence
 from typing import Any
 
+from recallstream.errors import BadEvent
 from recallstream.events import Answer, Exposure, Prediction, Recall, Request, Trigger
 from recallstream.events.fields import from_micros, now, to_micros
 from recallstream.events.kinds import KINDS, PREDICTION_REQUEST, TRIGGER, RequestKind
+from recallstream.events.requests import ReturnAddress
 from recallstream.kafka.publisher import Outgoing, lag
 from recallstream.store.reads import read_histories
 from recallstream.worker.context import Context
@@ -88,7 +90,13 @@ class Answerer:
             return self._scorer.recall(models, request, time, history)
         return self._scorer.predict(models, request, time)
 
-    def _unscored(self, request: Request, **facts: Any) -> Answer:
+    def refuse(self, sender: ReturnAddress, error: BadEvent) -> Answer:
+        """The answer to a request that could not be read in full."""
+        answer = self._unscored(sender, status="invalid", error=str(error))
+        self.count([answer])
+        return answer
+
+    def _unscored(self, request: Request | ReturnAddress, **facts: Any) -> Answer:
         return self.kind.answer(request_id=request.request_id, user_id=request.user_id, **facts)
 
     async def _record_exposures(self, requests: Sequence[Timed], answers: list[Answer]) -> None:

@@ -12,8 +12,11 @@ from typing import Any
 
 import faust
 from faust.app import BootStrategy
+from redis.exceptions import OutOfMemoryError
 
 from recallstream.events.kinds import REQUESTS, RequestKind
+from recallstream.http.address import listening
+from recallstream.http.console import Console
 from recallstream.http.server import serving
 from recallstream.kafka.connection import started
 from recallstream.kafka.publisher import open_publisher
@@ -26,7 +29,7 @@ from recallstream.worker.answering import Answerer
 from recallstream.worker.batches import BatchReader, Handler
 from recallstream.worker.context import Context
 from recallstream.worker.health import PASSING
-from recallstream.worker.ingest import Ingest
+from recallstream.worker.ingest import Ingest, accept_loss
 from recallstream.worker.mirror import Mirror
 from recallstream.worker.requests import Requests
 from recallstream.worker.scoring import Scorer
@@ -52,6 +55,7 @@ class _App(faust.App):
 class Worker:
     def __init__(self, context: Context, scorer: Scorer) -> None:
         self.context = context
+        self.console: Console | None = None
         kinds = [kind for kind in REQUESTS if kind.role in context.settings.role]
         self.mirror = Mirror(context) if kinds else None
         self.answerers: dict[RequestKind, Answerer] = {
@@ -87,7 +91,11 @@ class Worker:
         for reader in self._readers:
             await stack.enter_async_context(started(reader.consumer, self.context.settings))
         stack.push_async_callback(self._stop)
-        await self._upkeep.announce()
+        if self.context.settings.accept_loss:
+            await accept_loss(self.context)
+        # A Redis that is out of memory refuses this, and still serves all that answers need.
+        with suppress(OutOfMemoryError):
+            await self._upkeep.announce()
         loops: list[Callable[[], Any]] = [self._upkeep.watch, self._upkeep.clean]
         loops += [self.mirror.run] if self.mirror else []
         self._tasks = [asyncio.create_task(loop()) for loop in loops]
@@ -101,11 +109,13 @@ class Worker:
 
     async def _stop(self) -> None:
         await asyncio.gather(*(reader.stop() for reader in self._readers))
-        for task in self._tasks:
-            task.cancel()
+        # Before Python 3.12, a Redis command swallows a cancellation that comes as it is sent.
+        while running := [task for task in self._tasks if task.cancel()]:
+            await asyncio.wait(running, timeout=0.1)
         await asyncio.gather(*self._tasks, return_exceptions=True)
         with suppress(*PASSING):
-            await presence.withdraw(self.context.store, self._upkeep.name)
+            async with asyncio.timeout(1):
+                await presence.withdraw(self.context.store, self._upkeep.name)
 
     async def during(self, work: Awaitable[Any]) -> Any:
         """Await `work`, unless the worker fails first: then raise its error."""
@@ -129,11 +139,13 @@ async def running_worker(settings: Settings) -> AsyncIterator[Worker]:
     """Start a worker, refusing at once if a setting or a server is unfit, and stop it cleanly."""
     scorer = Scorer(settings)
     async with AsyncExitStack() as stack:
+        listener = stack.enter_context(listening(settings))
         store = Store(await stack.enter_async_context(connect(settings)), settings)
         await ensure_topics(settings)
         await store.open(create=True)
         publisher = await stack.enter_async_context(open_publisher(settings))
         worker = Worker(Context(settings, store, publisher), scorer)
         await worker.start(stack)
-        await stack.enter_async_context(serving(worker))
+        if listener:
+            worker.console = await stack.enter_async_context(serving(worker, listener))
         yield worker

@@ -72,11 +72,7 @@ class Requests:
     def _refusal(self, record: Any, data: bytes | None, error: BadEvent) -> list[Outgoing]:
         if (sender := ReturnAddress.of(data)) is None:
             return []
-        answer = self._kind.answer(
-            request_id=sender.request_id, user_id=sender.user_id, status="invalid", error=str(error)
-        )
-        self._answerer.count([answer])
-        return [self._reply(record, answer, sender.reply_to)]
+        return [self._reply(record, self._answerer.refuse(sender, error), sender.reply_to)]
 
     def _reply(self, record: Any, answer: Answer, reply_to: str | None) -> Outgoing:
         settings = self._context.settings
