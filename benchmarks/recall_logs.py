@@ -58,7 +58,7 @@ def articles(seed: int, users: int = 150) -> Log:
 
 
 def slates(seed: int, users: int = 100) -> Log:
-    """A recommender shows 20 items at once: popular, to the user's taste, or like their last pick."""
+    """A recommender shows 20 items at once: popular, to taste, or like the last one picked."""
     random = np.random.default_rng(seed)
     catalogue, ids, family = _catalogue(random, items=4000, families=400, words=8)
     topic = family % TOPICS

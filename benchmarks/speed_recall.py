@@ -66,12 +66,12 @@ def row_times(rows: int) -> np.ndarray:
 
 
 def microseconds(work: Callable[[int], object], calls: int) -> float:
-    """The median time of work(0), work(1), …"""
+    """The median CPU time of work(0), work(1), …"""
     spent = []
     for call in range(calls):
-        start = time.perf_counter()
+        start = time.process_time()
         work(call)
-        spent.append(time.perf_counter() - start)
+        spent.append(time.process_time() - start)
     return 1e6 * float(np.median(spent))
 
 
@@ -122,11 +122,11 @@ def measure(quick: bool) -> Iterator[Row]:
     calls = 10 if quick else 50
     for kind, shape in TEXTS.items():
         contents, x = generate(*shape)
-        catalogue, start = Catalogue(), time.perf_counter()
+        catalogue, start = Catalogue(), time.process_time()
         for item, content in enumerate(contents):
             catalogue.put(str(item), content)
         yield Row(
-            f"Put {kind} in the catalogue", ITEMS / (time.perf_counter() - start), None, "items/s"
+            f"Put {kind} in the catalogue", ITEMS / (time.process_time() - start), None, "items/s"
         )
         yield from against_explicit(kind, catalogue, x, calls)
         yield from by_size(kind, catalogue, calls)

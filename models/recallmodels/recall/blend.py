@@ -1,6 +1,5 @@
 """The default method: a weighted sum of what content and the user's own visits suggest."""
 
-import math
 from dataclasses import astuple, dataclass, fields
 from functools import cached_property
 
@@ -9,7 +8,7 @@ import numpy as np
 from recallmodels.jit import kernel
 from recallmodels.recall.arrays import Floats
 from recallmodels.recall.signals import co_visit, content, habit, like_visits, recency
-from recallmodels.recall.vectors import Vectors
+from recallmodels.recall.vectors import Vectors, log_of_count
 from recallmodels.recall.visits import Visits
 
 HEAVIEST = 1e6
@@ -40,15 +39,16 @@ class Weights:
 
 
 SIGNALS = tuple(field.name for field in fields(Weights))
-SIMILARITY, RELATION, CONTEXT, RARITY, RECENCY, HABIT, FREQUENCY, CO_VISIT, LIKE_VISITS = range(9)
+RELATION = SIGNALS.index("relation")
+RECENCY, HABIT, FREQUENCY, CO_VISIT, LIKE_VISITS = range(SIGNALS.index("recency"), len(SIGNALS))
 
 
 @kernel
 def blend(
-    x: Vectors, visits: Visits, now: int, relation: Floats, weights: Floats
+    x: Vectors, visits: Visits, now: int, r: Floats, weights: Floats
 ) -> tuple[Floats, Floats]:
-    """Each row's score, and its signals in the order of `Weights`. `relation` is cos(r, y)."""
-    size = len(relation)
+    """Each row's score, and signals in the order of `Weights`, given the unit recall vector."""
+    size = len(x.lengths)
     held, company = np.zeros(size), np.zeros(size)
     for entry in range(visits.starts[visits.own]):
         held[visits.members[entry]] += 1
@@ -57,15 +57,14 @@ def blend(
     company[0] = 0
 
     signals = np.zeros((len(weights), size))
-    content(x, company, signals[SIMILARITY], signals[CONTEXT], signals[RARITY])
+    content(x, r, company, signals)
     recency(visits, now, signals[RECENCY])
     co_visit(visits, held, signals[CO_VISIT])
     like_visits(visits, company, signals[LIKE_VISITS])
     lean = habit(visits, size)
     for row in range(size):
-        signals[RELATION, row] = relation[row]
         signals[HABIT, row] = lean * signals[RECENCY, row]
-        signals[FREQUENCY, row] = math.log(held[row]) if held[row] > 1 else 0.0
+        signals[FREQUENCY, row] = log_of_count(int(held[row]))
 
     scores = np.zeros(size)
     for k in range(len(weights)):

@@ -66,12 +66,17 @@ def words(text: str) -> list[str]:
     if text.isascii():
         return _ASCII_WORD.findall(text.lower())
     text = _fold(text)
-    # Not \W, which would cut Hindi or Thai words at each vowel mark.
-    spaces = {ord(c): " " for c in set(text) if unicodedata.category(c)[0] not in "LMN"}
+    spaces = {ord(c): " " for c in set(text) if not _is_in_words(c)}
     found: list[str] = []
     for run, word in _RUN.findall(text.translate(spaces)):
         found += [word] if word else [*run, *map(str.__add__, run, run[1:])]
     return found
+
+
+def _is_in_words(character: str) -> bool:
+    # Not \w, which would cut Hindi or Thai words at each vowel mark. The selectors that
+    # follow emoji are marks too, but no part of a word.
+    return unicodedata.category(character)[0] in "LMN" and not "\ufe00" <= character <= "\ufe0f"
 
 
 def _fold(text: str) -> str:

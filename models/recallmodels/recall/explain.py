@@ -1,12 +1,13 @@
 """Why an item was recalled."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from recallmodels.recall.arrays import Floats
+from recallmodels.recall.arrays import Floats, Indices
 from recallmodels.recall.blend import SIGNALS, Weights
-from recallmodels.recall.distances import normalise_in_place
+from recallmodels.recall.relations import Relation
 from recallmodels.recall.scene import BASELINES, Scene, Scored, relation_of
 
 ASSOCIATIONS_SHOWN = 5
@@ -18,51 +19,58 @@ DIGITS = 6
 def explanations(
     scene: Scene, scored: Scored, rows: list[int], method: str, weights: Weights, delta: float
 ) -> list[dict[str, Any]]:
-    traces = {} if method in BASELINES else _traces(scene, method, delta)
+    """For each row: the associations that led to it, and each signal's share of its score."""
     if scored.signals is None:
         shares = [{method: 1.0} for _ in rows]
     else:
         shares = _shares(scored.signals, weights, rows)
+    links = _associations(scene, rows, relation_of(method), delta)
     return [
-        {"associations": _associations(scene, traces, row), "signals": share}
-        for row, share in zip(rows, shares, strict=True)
+        {"associations": [] if method in BASELINES else next(links), "signals": share}
+        for share in shares
     ]
 
 
-def _traces(scene: Scene, method: str, delta: float) -> dict[str, Floats]:
-    """Each trigger feature's part of the unit recall vector, which is their sum."""
-    x, t = scene.vectors, scene.trigger
-    relation = relation_of(method)
-    r, gain = relation(x, t, delta)
-    peak = np.abs(r).argmax() if len(r) else None
-    if peak is None or not r[peak]:
-        return {}
-    before = r[peak]
-    normalise_in_place(r, gain, False)
-    names = scene.catalogue.vocabulary.names
-    known = sorted((-abs(t[i]), names[x.terms[i]], i) for i in np.flatnonzero(x.support[: len(t)]))
-    traces = {}
-    for _, name, i in known[:TRIGGER_FEATURES_TRACED]:
-        part, part_gain = relation(x, np.where(np.arange(len(t)) == i, t, 0.0), delta)
-        traces[name] = part * (part_gain / gain) / before * r[peak]
-    return traces
-
-
-def _associations(scene: Scene, traces: dict[str, Floats], row: int) -> list[dict[str, Any]]:
-    """The largest terms t_i · F_ij · y_j of cos(r, y)."""
+def _associations(
+    scene: Scene, rows: list[int], relation: Relation, delta: float
+) -> Iterator[list[dict[str, Any]]]:
+    """For each row y, the largest of the terms t_i · F_ij · y_j that add up to cos(r, y)."""
     x, names = scene.vectors, scene.catalogue.vocabulary.names
-    entries = slice(x.starts[row], x.starts[row + 1])
-    columns = x.columns[entries]
-    found = []
-    for source, trace in traces.items():
-        terms = (trace[columns] * x.directions[entries]).round(DIGITS)
-        for k in np.argsort(-terms, kind="stable")[:ASSOCIATIONS_SHOWN]:
-            if terms[k] > 0:
-                found.append((-float(terms[k]), source, names[x.terms[columns[k]]]))
-    return [
-        {"trigger_feature": source, "recalled_feature": target, "weight": -weight}
-        for weight, source, target in sorted(found)[:ASSOCIATIONS_SHOWN]
-    ]
+    entries = [slice(x.starts[row], x.starts[row + 1]) for row in rows]
+    columns = np.unique(np.concatenate([x.columns[span] for span in entries]))
+    sources, parts = _parts(scene, relation, delta, columns)
+    for span in entries:
+        own = x.columns[span]
+        terms = (parts[:, np.searchsorted(columns, own)] * x.directions[span]).round(DIGITS)
+        largest = np.argsort(-terms, axis=None, kind="stable")[:ASSOCIATIONS_SHOWN]
+        yield [
+            {
+                "trigger_feature": sources[k // len(own)],
+                "recalled_feature": names[x.terms[own[k % len(own)]]],
+                "weight": terms.item(k),
+            }
+            for k in largest.tolist()
+            if terms.item(k) > 0
+        ]
+
+
+def _parts(
+    scene: Scene, relation: Relation, delta: float, columns: Indices
+) -> tuple[list[str], Floats]:
+    """The trigger's features, and in `columns` each one's part of the unit recall vector."""
+    x, t, names = scene.vectors, scene.trigger, scene.catalogue.vocabulary.names
+    r, gain = relation(x, t, delta)
+    length = np.hypot.reduce(r, initial=0.0)
+    known = np.flatnonzero(x.support[: len(t)]).tolist() if length else []
+    heaviest = sorted((-round(abs(t.item(i)), 9), names[x.terms[i]], i) for i in known)
+    traced = heaviest[:TRIGGER_FEATURES_TRACED]
+    parts = np.empty((len(traced), len(columns)))
+    for k, (_, _, i) in enumerate(traced):
+        alone = np.zeros(len(t))
+        alone[i] = t[i]
+        part, part_gain = relation(x, alone, delta)
+        parts[k] = part[columns] * (part_gain / gain) / length
+    return [name for _, name, _ in traced], parts
 
 
 def _shares(signals: Floats, weights: Weights, rows: list[int]) -> list[dict[str, float]]:

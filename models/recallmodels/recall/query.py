@@ -81,7 +81,7 @@ def recall(
     if content is None and item_id not in catalogue:
         raise UnknownTrigger(f"Item {item_id!r} is not in the catalogue; send its content.")
 
-    scene = Scene(catalogue, history, item_id, content, time)
+    scene = Scene(catalogue, history, item_id, content, int(time))
     scored = scene.score(method, weights, metric, normalise, float(delta), max_distance)
     best = scene.best(scored, scene.allowed(exclude, tags, min_age), limit)
     distance, latest = scored.distances.item, scene.timeline.latest.item

@@ -44,35 +44,30 @@ def asymptotic(x: Vectors, t: Floats, delta: float) -> tuple[Floats, float]:
     """c_ii(x) = 1, and c_ij(x) = δ where x_j ≠ 0."""
     gain = max(1.0, delta)
     own, other = 1.0 / gain, delta / gain
-    r, mass = np.zeros(len(x.terms)), 0.0
+    q, r, mass = _shared_out(x, t), np.zeros(len(x.terms)), 0.0
     for row in range(1, len(x.lengths)):
         pull = size = 0.0
         for entry in range(x.starts[row], x.starts[row + 1]):
-            i = x.columns[entry]
-            if i < len(t):
-                pull += t[i] / x.support[i]
-                size += abs(t[i]) / x.support[i]
+            pull += q[x.columns[entry]]
+            size += abs(q[x.columns[entry]])
         if size:
-            mass += size * own + (size - abs(pull)) * other
+            mass += own * size + other * (size - abs(pull))
             for entry in range(x.starts[row], x.starts[row + 1]):
                 j = x.columns[entry]
-                diagonal = t[j] / x.support[j] if j < len(t) else 0.0
-                r[j] += own * diagonal + other * (pull - diagonal)
+                r[j] += own * q[j] + other * (pull - q[j])
     return _unless_cancelled(r, mass), min(gain * x.lengths[0], LONGEST)
 
 
 @kernel
 def proportional(x: Vectors, t: Floats, delta: float) -> tuple[Floats, float]:
     """c_ij(x) = x_j / x_i."""
-    r, mass = np.zeros(len(x.terms)), 0.0
+    q, r, mass = _shared_out(x, t), np.zeros(len(x.terms)), 0.0
     for row in range(1, len(x.lengths)):
         pull = 0.0
         for entry in range(x.starts[row], x.starts[row + 1]):
-            i = x.columns[entry]
-            if i < len(t):
-                part = t[i] / (x.support[i] * x.directions[entry])
-                pull += part
-                mass += abs(part)
+            part = q[x.columns[entry]] / x.directions[entry]
+            pull += part
+            mass += abs(part)
         if pull:
             for entry in range(x.starts[row], x.starts[row + 1]):
                 r[x.columns[entry]] += pull * x.directions[entry]
@@ -102,6 +97,15 @@ def regression(x: Vectors, t: Floats, delta: float) -> tuple[Floats, float]:
             for entry in range(x.starts[row], x.starts[row + 1]):
                 r[x.columns[entry]] += pull * x.directions[entry]
     return _unless_cancelled(r, mass), gain
+
+
+@kernel
+def _shared_out(x: Vectors, t: Floats) -> Floats:
+    """t_i / |C_i| for every column: what each item of C_i gets of the trigger."""
+    q = np.zeros(len(x.terms))
+    for i in range(len(t)):
+        q[i] = t[i] / max(x.support[i], 1)
+    return q
 
 
 @kernel

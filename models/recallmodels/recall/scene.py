@@ -1,5 +1,6 @@
 """A trigger set against one user's history: what every method starts from."""
 
+import heapq
 import math
 from collections.abc import Collection
 from typing import NamedTuple
@@ -7,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from recallmodels.recall.arrays import Flags, Floats
-from recallmodels.recall.blend import Weights, blend
+from recallmodels.recall.blend import RELATION, Weights, blend
 from recallmodels.recall.catalogue import Catalogue
 from recallmodels.recall.content import Content, tag_name
 from recallmodels.recall.distances import cosines, distances, normalise_in_place
@@ -101,28 +102,33 @@ class Scene:
         x = self.vectors
         r, gain = relation_of(method)(x, self.trigger, delta)
         length = normalise_in_place(r, gain, normalise == "sigmoid")
-        cosine = cosines(x, r)
+        signals = None
+        if method == "blend":
+            scores, signals = blend(x, self._visits(), self.time, r, weights.array)
+        cosine = cosines(x, r) if signals is None else signals[RELATION]
         distance = distances(cosine, x.lengths, length, metric == "euclidean")
-        if max_distance is None and method in RELATIONS:
-            max_distance = 1.0 if metric == "cosine" else math.inf
+        if method == "recency":
+            scores = (self.timeline.latest - self.timeline.times[-1]) / 1e6
+        elif method == "frequency":
+            scores = np.bincount(self._visits().members, minlength=len(distance)).astype(float)
+        elif method in RELATIONS:
+            scores = 1.0 - distance if metric == "cosine" else -distance
+            if max_distance is None:
+                max_distance = 1.0 if metric == "cosine" else math.inf
         # A zero recall vector is near nothing.
         bound = math.inf if max_distance is None else float(max_distance) if length else 0.0
-        if method in RELATIONS:
-            return Scored(np.subtract(metric == "cosine", distance), distance, bound)
-        rows, times, latest = self.timeline
-        if method == "recency":
-            return Scored((latest - times[-1]) / 1e6, distance, bound)
-        visits = Visits(*split_visits(rows, times, len(latest), self.time))
-        if method == "frequency":
-            held = np.bincount(visits.members, minlength=len(latest))
-            return Scored(held.astype(np.float64), distance, bound)
-        scores, signals = blend(x, visits, self.time, cosine, weights.array)
         return Scored(scores, distance, bound, signals)
 
     def best(self, scored: Scored, allowed: Flags, limit: int) -> list[tuple[float, str, int]]:
         """Minus the score, the item id and the row of the best items; ties go by item id."""
-        rows, scores = contenders(
-            scored.scores, scored.distances, allowed, scored.bound, min(limit, len(allowed))
-        )
-        item_ids = map(self.catalogue.items.names.__getitem__, self.items[rows].tolist())
-        return sorted(zip((-scores).tolist(), item_ids, rows.tolist(), strict=True))[:limit]
+        limit = min(limit, len(allowed))
+        rows, costs = contenders(scored.scores, scored.distances, allowed, scored.bound, limit)
+        names = self.catalogue.items.names
+        item_ids = [names[item] for item in self.items[rows].tolist()]
+        ranked = zip(costs.tolist(), item_ids, rows.tolist(), strict=True)
+        # Thousands can tie for the last place.
+        return sorted(ranked)[:limit] if len(rows) < 10 * limit else heapq.nsmallest(limit, ranked)
+
+    def _visits(self) -> Visits:
+        rows, times, latest = self.timeline
+        return Visits(*split_visits(rows, times, len(latest), self.time))

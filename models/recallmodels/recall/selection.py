@@ -48,7 +48,7 @@ def contenders(
 ) -> tuple[Ints, Floats]:
     """The best `limit` allowed rows nearer than `bound`, and any that tie with the last.
 
-    They come with their scores, made identical where they tie, and in no set order.
+    They come with minus their scores, made identical where they tie, and in no set order.
     """
     rows, best = np.empty(len(scores), np.int64), np.empty(limit)
     count = kept = 0
@@ -76,7 +76,7 @@ def contenders(
             place = 0
             while scores[row] < _lowest_tie(best[place]):
                 place += 1
-            rows[found], levelled[found] = row, best[place]
+            rows[found], levelled[found] = row, -best[place]
             found += 1
     return rows[:found], levelled[:found]
 

@@ -16,31 +16,34 @@ LIKENESS_OF_DOUBT = 0.01
 
 
 @kernel
-def content(x: Vectors, company: Floats, similarity: Floats, context: Floats, rare: Floats) -> None:
-    """Three signals, which share a pass over the vectors.
+def content(x: Vectors, r: Floats, company: Floats, out: Floats) -> None:
+    """Four signals, which share a pass over the vectors.
 
     similarity: cos(t, y).
+    relation: cos(r, y), for the unit recall vector r.
     context: the mean of cos(x, y) over the `company`, the other items x of the trigger's visit.
-    rare: −ln(Σ cos(x, y) over all of R(u)). An item like many others is near any trigger.
+    rarity: −ln(Σ cos(x, y) over all of R(u)). An item like many others is near any trigger.
     """
-    sums = np.zeros((len(x.terms), 3))
-    others = 0.0
+    probes, others = np.zeros((len(x.terms), 3)), 0.0
     for entry in range(x.starts[1]):
-        sums[entry, 0] = x.directions[entry]
+        probes[entry, 0] = x.directions[entry]
     for row in range(1, len(company)):
-        others += company[row]
-        for entry in range(x.starts[row], x.starts[row + 1]):
-            sums[x.columns[entry], 1] += x.directions[entry] * company[row]
-            sums[x.columns[entry], 2] += x.directions[entry]
+        if company[row]:
+            others += 1
+            for entry in range(x.starts[row], x.starts[row + 1]):
+                probes[x.columns[entry], 1] += x.directions[entry]
+    for entry in range(x.starts[1], x.starts[-1]):
+        probes[x.columns[entry], 2] += x.directions[entry]
     for row in range(len(company)):
-        to_trigger = to_company = to_all = 0.0
+        to_trigger = to_recall = to_company = to_all = 0.0
         for entry in range(x.starts[row], x.starts[row + 1]):
             j, y_j = x.columns[entry], x.directions[entry]
-            to_trigger += sums[j, 0] * y_j
-            to_company += sums[j, 1] * y_j
-            to_all += sums[j, 2] * y_j
-        similarity[row], context[row] = to_trigger, to_company / max(others, 1.0)
-        rare[row] = -math.log(max(to_all, 1.0))
+            to_trigger += probes[j, 0] * y_j
+            to_recall += r[j] * y_j
+            to_company += probes[j, 1] * y_j
+            to_all += probes[j, 2] * y_j
+        out[0, row], out[1, row] = to_trigger, to_recall
+        out[2, row], out[3, row] = to_company / max(others, 1.0), -math.log(max(to_all, 1.0))
 
 
 @kernel

@@ -9,11 +9,11 @@ from recallmodels.jit import kernel
 from recallmodels.recall.arrays import Floats, Indices, Ints
 from recallmodels.recall.catalogue import Catalogue
 from recallmodels.recall.content import Content, terms_of
-from recallmodels.recall.numbering import UNKNOWN
 
 # A value smaller than this share of its vector is raised to it, so that ratios stay finite.
 SMALLEST_SHARE = 1e-100
 LONGEST = 1e308
+_LOGS = np.log(np.arange(1024).clip(1))
 
 
 class Vectors(NamedTuple):
@@ -49,8 +49,18 @@ def item_vectors(catalogue: Catalogue, items: Indices, trigger: Content | None) 
 
 
 @kernel
-def idf(df: int, catalogue_size: int) -> float:
-    return 1.0 + math.log((1 + catalogue_size) / (1 + df))
+def idf(df: Indices, terms: Indices, catalogue_size: int) -> Floats:
+    """1 + ln((1 + N) / (1 + df)) for each of `terms`."""
+    weights, top = np.empty(len(terms)), 1.0 + math.log(1 + catalogue_size)
+    for k in range(len(terms)):
+        weights[k] = top - log_of_count(1 + df[terms[k]])
+    return weights
+
+
+@kernel
+def log_of_count(count: int) -> float:
+    """ln(count), and 0 for 0. Most counts are small, and a table is several times faster."""
+    return _LOGS[count] if count < len(_LOGS) else math.log(count)
 
 
 @kernel
@@ -86,16 +96,17 @@ def _gather(
         for entry in range(starts[row], starts[row + 1]):
             term = stored_terms[source]
             # Written without a branch: whether a term is new can't be predicted.
-            is_new = column_after[term] == 0
-            terms[width] = term
+            after = column_after[term]
+            is_new = after == 0
+            terms[np.uint32(width)] = term
             width += is_new
-            column_after[term] += is_new * width
-            column = np.uint32(column_after[term] - 1)
+            after = np.uint32(after + is_new * width)
+            column_after[term], column = after, np.uint32(after - 1)
             columns[entry], values[entry] = column, stored_values[source]
             support[column] += 1
             source += np.uint64(1)
     for used in range(width):
-        column_after[terms[used]] = UNKNOWN
+        column_after[terms[used]] = 0
     return starts, splits, columns, values, terms[:width], support[:width]
 
 
@@ -110,16 +121,15 @@ def _weigh(
     catalogue_size: int,
 ) -> Floats:
     """Turn counts into unit TF-IDF, then each row into its direction; return the lengths."""
-    weights = np.empty(len(terms))
-    for column in range(len(terms)):
-        weights[column] = idf(df[terms[column]], catalogue_size)
+    weights = idf(df, terms, catalogue_size)
     lengths = np.empty(len(splits))
     for row in range(len(splits)):
         start, split, end = starts[row], splits[row], starts[row + 1]
         squares = 0.0
         for entry in range(start, split):
-            values[entry] *= weights[columns[entry]]
-            squares += values[entry] ** 2
+            value = values[entry] * weights[columns[entry]]
+            values[entry] = value
+            squares += value * value
         scale = 1.0 / math.sqrt(squares)
         for entry in range(start, split):
             values[entry] *= scale

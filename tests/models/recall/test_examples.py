@@ -1,25 +1,23 @@
 """Answers from an independent, literal implementation of the paper."""
 
 import json
-import os
-from pathlib import Path
 
 import pytest
 
 from recallmodels.recall import Catalogue, Content, History, recall
 
 
-def read(name):
-    if "RECALLSTREAM_DATA" not in os.environ:
-        pytest.skip("RECALLSTREAM_DATA is not set, so the worked examples can't be found")
-    path = Path(os.environ["RECALLSTREAM_DATA"]).parent / "examples" / name
-    return [json.loads(line) for line in path.read_text().splitlines()]
+def read(data, name):
+    lines = (data.parent / "examples" / name).read_text().splitlines()
+    return [json.loads(line) for line in lines]
 
 
-def test_the_worked_examples():
-    expected = {a["request_id"]: a["items"] for a in read("papers.expected.jsonl") if "items" in a}
+def test_the_worked_examples(data):
+    expected = {
+        a["request_id"]: a["items"] for a in read(data, "papers.expected.jsonl") if "items" in a
+    }
     catalogue, histories = Catalogue(), {}
-    for event in read("papers.jsonl"):
+    for event in read(data, "papers.jsonl"):
         time = event["time"] * 1_000_000
         if event["type"] == "item":
             catalogue.put(event["item_id"], Content(features=event["features"]))

@@ -1,0 +1,52 @@
+"""Every recall method under the revisit protocol, and what tuning adds to the default weights.
+
+    RECALLSTREAM_DATA=FOLDER uv run python -m benchmarks.recall_quality
+
+The defaults were chosen on the shop's odd-numbered customers, without the cases scored here,
+and on generated logs with seeds from 100 up.
+"""
+
+import os
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from benchmarks.recall_logs import Log, articles, online_retail, slates
+from recallmodels.evaluation.recall_quality import Difference, evaluate_recall
+from recallmodels.evaluation.recall_tuning import tune_recall
+
+
+def logs() -> Iterator[tuple[str, Log]]:
+    if folder := os.environ.get("RECALLSTREAM_DATA"):
+        shop = online_retail(Path(folder))
+        yield "online-retail", shop
+        even = [event for event in zip(*shop[1:], strict=True) if int(event[0]) % 2 == 0]
+        yield (
+            "online-retail, even customers",
+            Log(shop.catalogue, *map(list, zip(*even, strict=True))),
+        )
+    else:
+        print("Skipping online-retail: RECALLSTREAM_DATA is not set.", file=sys.stderr)
+    yield "generated articles", articles(seed=0)
+    yield "generated slates", slates(seed=0)
+
+
+def describe(difference: Difference) -> str:
+    low, high = difference.interval
+    return f"{difference.hit_at_10:+.3f} ({low:+.3f} to {high:+.3f})"
+
+
+def main() -> None:
+    for name, log in logs():
+        report = evaluate_recall(*log)
+        print(f"\n{name}: {report.cases:,} of {report.cases_in_log:,} cases")
+        print(f"{'':13} hit@10 MRR@10 against similarity (95% interval)")
+        for method, quality in report.methods.items():
+            gap = describe(quality.against_similarity) if quality.against_similarity else ""
+            print(f"{method:13} {quality.hit_at_10:6.3f} {quality.mrr_at_10:6.3f} {gap}")
+        tuning = tune_recall(*log)
+        print(f"tuning, on the later part: {describe(tuning.gain)}\n{tuning.weights}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
