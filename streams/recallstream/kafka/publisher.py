@@ -38,16 +38,23 @@ class Publisher:
         sent = [(message, await self._send(message)) for message in messages]
         results = await asyncio.gather(*(future for _, future in sent), return_exceptions=True)
         reached: Positions = {}
-        smaller = []
         for (message, _), result in zip(sent, results, strict=True):
-            if isinstance(result, MessageSizeTooLargeError) and message.if_too_large:
-                smaller.append(message.if_too_large())
+            if isinstance(result, MessageSizeTooLargeError):
+                result = await self._deliver_alone(message)
             elif isinstance(result, BaseException):
                 raise result
-            else:
-                name = name_of(result.topic_partition)
-                reached[name] = max(reached.get(name, 0), result.offset + 1)
-        return reached | await self.deliver(smaller) if smaller else reached
+            name = name_of(result.topic_partition)
+            reached[name] = max(reached.get(name, 0), result.offset + 1)
+        return reached
+
+    async def _deliver_alone(self, message: Outgoing) -> Any:
+        """The broker's limit applies to a whole batch, so each of its messages may still fit."""
+        try:
+            return await (await self._send(message))
+        except MessageSizeTooLargeError:
+            if message.if_too_large is None:
+                raise
+            return await self._deliver_alone(message.if_too_large())
 
     async def _send(self, message: Outgoing) -> Any:
         # aiokafka refuses a message with neither key nor value, which a dead letter may be.
@@ -66,6 +73,11 @@ class Publisher:
             for topic in topics
             for number in sorted(await self.producer.partitions_for(topic))
         ]
+
+    def first_unknown(self, topics: Iterable[str]) -> str | None:
+        """A topic that Kafka's last metadata lacks."""
+        cluster = self.producer.client.cluster
+        return next((topic for topic in topics if not cluster.partitions_for_topic(topic)), None)
 
     async def watermarks(self, topics: Iterable[str]) -> Positions:
         """The offsets after every event that Kafka has acknowledged so far."""

@@ -1,4 +1,4 @@
-"""The export format, and writing it. docs/operations.md describes it for users."""
+"""The export format, and writing it. docs/backup.md describes it for users."""
 
 from collections.abc import AsyncIterator
 from typing import Annotated, Any, Literal
@@ -80,25 +80,20 @@ async def export(store: Store) -> AsyncIterator[bytes]:
     """
     if store.scale is None:
         raise RecallstreamError(f"Redis holds nothing under the prefix {store.settings.prefix!r}.")
-    server = await store.server_run()
-    header = Header(
-        version=VERSION,
-        scale=str(store.scale),
-        fingerprint=store.hasher.fingerprint,
-        hash_key=None if store.settings.hash_key else store.hasher.secret,
-        positions=await store.positions(),
-    )
-    created = await store.redis.hget(store.keys.meta, "created")
-    lines = 1
-    yield header.model_dump_json().encode() + b"\n"
-    async for record in _records(store):
-        lines += 1
-        yield record.model_dump_json().encode() + b"\n"
-    if (server, created) != (
-        await store.server_run(),
-        await store.redis.hget(store.keys.meta, "created"),
-    ):
-        raise RecallstreamError("Redis was restarted, flushed or restored. Export again.")
+    async with store.undisturbed("the export. Run it again"):
+        await store.open()
+        header = Header(
+            version=VERSION,
+            scale=str(store.scale),
+            fingerprint=store.hasher.fingerprint,
+            hash_key=None if store.settings.hash_key else store.hasher.secret,
+            positions=await store.positions(),
+        )
+        lines = 1
+        yield header.model_dump_json().encode() + b"\n"
+        async for record in _records(store):
+            lines += 1
+            yield record.model_dump_json().encode() + b"\n"
     yield End(lines=lines).model_dump_json().encode() + b"\n"
 
 

@@ -8,11 +8,14 @@ from recallstream.store.store import Store
 _SILENT_SECONDS = 15
 
 
-async def announce(store: Store, name: str, facts: dict[str, Any]) -> None:
+async def announce(store: Store, name: str, facts: dict[str, Any]) -> dict[str, dict[str, Any]]:
+    """Returns the live workers."""
     seconds, _ = await store.redis.time()
     await store.redis.hset(store.keys.workers, name, json.dumps(facts | {"seen": seconds}))
-    if silent := [name for name, alive, _ in await _all(store) if not alive]:
+    workers = await _all(store)
+    if silent := [name for name, alive, _ in workers if not alive]:
         await withdraw(store, *silent)
+    return {name: facts for name, alive, facts in workers if alive}
 
 
 async def withdraw(store: Store, *names: str) -> None:

@@ -1,4 +1,7 @@
-"""Read users and items from the store."""
+"""Read users and items from the store.
+
+Nothing here uses MULTI: a Redis that is out of memory refuses even the reads inside one.
+"""
 
 import asyncio
 from collections.abc import AsyncIterator, Iterable, Sequence
@@ -23,7 +26,7 @@ async def read_items(store: Store, item_ids: Sequence[str]) -> list[StoredItem]:
     if not item_ids:
         return []
     keys = store.keys
-    pipeline = store.redis.pipeline()
+    pipeline = store.redis.pipeline(transaction=False)
     for key in (keys.items, keys.inline, keys.erased_items):
         pipeline.hmget(key, item_ids)
     return [
@@ -54,14 +57,14 @@ async def read_tombstones(store: Store, key: bytes) -> dict[bytes, int]:
 async def read_histories(
     store: Store, user_ids: Iterable[str]
 ) -> tuple[dict[str, list[bytes]], Positions]:
-    """Users' rows, oldest first, and the positions that Redis had reached at that instant."""
+    """Users' rows, oldest first, and the positions that Redis had reached before them."""
     keys, hasher, distinct = store.keys, store.hasher, list(set(user_ids))
-    pipeline = store.redis.pipeline()
-    pipeline.hmget(keys.meta, "fingerprint", "restoring").hgetall(keys.positions)
+    identity = keys.meta, "fingerprint", "restoring", "created"
+    pipeline = store.redis.pipeline(transaction=False).hmget(*identity).hgetall(keys.positions)
     for user_id in distinct:
         pipeline.lrange(keys.history + hasher(user_id), -store.settings.history_cap, -1)
-    (fingerprint, restoring), positions, *rows = await pipeline.execute()
-    if restoring or fingerprint != hasher.fingerprint.encode():
+    before, positions, *rows, after = await pipeline.hmget(*identity).execute()
+    if before != after or before[:2] != [hasher.fingerprint.encode(), None]:
         raise StateChanged("Redis was flushed or restored")
     return dict(zip(distinct, rows, strict=True)), decode_positions(positions)
 

@@ -37,23 +37,20 @@ async def restore(redis: Redis, settings: Settings, path: Path, *, replace: bool
 
     keys, token = store.keys, secrets.token_hex(8)
     meta = store.new_meta(scale) | {"restoring": token}
+    store.scale = scale
     await store.redis.pipeline().delete(keys.meta).hset(keys.meta, mapping=meta).execute()
-    async for page in store.scan(keys.base):
-        if doomed := set(page) - {keys.meta, keys.workers}:
-            await redis.unlink(*doomed)
-    server = await store.server_run()
-    changes = store.changes()
-    for record in _checked_records(path, scale):
-        _add(record, changes)
-        if changes.size >= FULL:
-            await store.write(changes, restoring=token)
-            changes = store.changes()
-    spans = [(name, offset, offset) for name, offset in header.positions.items()]
-    await store.write(changes, spans, fenced=False, restoring=token)
-    if server != await store.server_run():
-        raise RecallstreamError(
-            "Redis was restarted or failed over. Run `restore --replace` again."
-        )
+    async with store.undisturbed("the restore. Run `restore --replace` again"):
+        async for page in store.scan(keys.base):
+            if doomed := set(page) - {keys.meta, keys.workers}:
+                await redis.unlink(*doomed)
+        changes = store.changes()
+        for record in _checked_records(path, scale):
+            _add(record, changes)
+            if changes.size >= FULL:
+                await store.write(changes, restoring=token)
+                changes = store.changes()
+        spans = [(name, offset, offset) for name, offset in header.positions.items()]
+        await store.write(changes, spans, fenced=False, restoring=token)
     await store.redis.hdel(keys.meta, "restoring")
     return count
 

@@ -41,6 +41,14 @@ def _lua(name: str, flags: str) -> str:
     return "\n".join([f"#!lua flags={flags}", *parts])
 
 
+def _check_scale(given: Scale, stored: Scale) -> None:
+    if (stored.low, stored.high) != (given.low, given.high):
+        raise RecallstreamError(
+            f"The scale setting is {given}, but the ratings in Redis are on {stored}. Pass "
+            f"--scale={stored}, or change it with `export` and `restore --replace --scale`."
+        )
+
+
 class Store:
     def __init__(self, redis: Redis, settings: Settings) -> None:
         # redis-py types each reply as a union of all that any protocol and decoding could give.
@@ -53,6 +61,7 @@ class Store:
         """The stored scale, once the store is open. None if nothing has created the store."""
         self._write = self.redis.register_script(_lua("write.lua", "no-cluster"))
         self._sweep = self.redis.register_script(_lua("sweep.lua", "no-cluster,allow-oom"))
+        self._head = self.redis.register_script(_lua("head.lua", "no-cluster,no-writes"))
         self._load = self.redis.register_script(_lua("load.lua", "no-cluster,no-writes"))
 
     async def open(self, *, create: bool = False) -> None:
@@ -74,9 +83,10 @@ class Store:
                 "A restore is under way. If it was interrupted, run `restore --replace` again."
             )
         self.adopt_hash_key(meta["fingerprint"], meta.get("hash_key"))
-        self.scale = Scale.parse(meta["scale"])
+        scale = Scale.parse(meta["scale"])
         if create:
-            self.check_scale(self.settings.scale)
+            _check_scale(self.settings.scale, scale)
+        self.scale = scale
 
     def new_meta(self, scale: Scale) -> dict[str, str]:
         meta = {
@@ -98,12 +108,7 @@ class Store:
             )
 
     def check_scale(self, scale: Scale) -> None:
-        stored = self.scale or scale
-        if (stored.low, stored.high) != (scale.low, scale.high):
-            raise RecallstreamError(
-                f"The scale setting is {scale}, but the ratings in Redis are on {stored}. Pass "
-                f"--scale={stored}, or change it with `export` and `restore --replace --scale`."
-            )
+        _check_scale(scale, self.scale or scale)
 
     @property
     def horizon(self) -> int:
@@ -126,10 +131,9 @@ class Store:
         [outcome] = await self._call(
             self._write,
             **changes.sections(),
-            fingerprint=changes.hasher.fingerprint,
+            expected=[FORMAT_VERSION, changes.hasher.fingerprint, str(self.scale), restoring],
             spans=list(spans),
             fenced=fenced,
-            restoring=restoring,
             history_cap=self.settings.history_cap,
             trial_cap=TRIAL_CAP,
             feed_bytes=self.settings.feed_bytes,
@@ -145,9 +149,28 @@ class Store:
     async def positions(self) -> Positions:
         return decode_positions(await self.redis.hgetall(self.keys.positions))
 
-    async def server_run(self) -> str:
-        """Changes with a restart or a failover, after which a scan can't be trusted."""
-        return str((await self.redis.info("server"))["run_id"])
+    @asynccontextmanager
+    async def undisturbed(self, work: str) -> AsyncIterator[None]:
+        """Raise `StateChanged` after the block if a scan inside it may have missed keys.
+
+        A cursor means nothing to another process, and the client reconnects to one unasked.
+        """
+
+        async def incarnation() -> tuple[Any, ...]:
+            info = await self.redis.info("server", "replication")
+            created = await self.redis.hget(self.keys.meta, "created")
+            return info["run_id"], info["master_replid"], created
+
+        before = await incarnation()
+        yield
+        if before != await incarnation():
+            raise StateChanged(f"Redis restarted, failed over or was flushed during {work}")
+
+    async def head(self) -> tuple[list[Any], Positions, dict[bytes, bytes]]:
+        """At one instant: [feed's end, its token, fingerprint], positions and unswept users."""
+        meta, *hashes = await self._call(self._head)
+        positions, unswept = (dict(zip(flat[::2], flat[1::2], strict=True)) for flat in hashes)
+        return meta, decode_positions(positions), unswept
 
     async def sweep_step(self, jobs: list[Any], swept: list[Any]) -> list[Any]:
         unfinished: list[Any] = await self._call(self._sweep, jobs=jobs, swept=swept)

@@ -3,7 +3,7 @@
 import asyncio
 import time
 
-from recallstream.store.store import StateChanged, Store
+from recallstream.store.store import Store
 
 _PAGE = 500
 
@@ -11,18 +11,16 @@ _PAGE = 500
 async def sweep(store: Store, *, expired: bool) -> None:
     """Finish the pending erasures and, if `expired`, drop all that is past retention."""
     redis, keys = store.redis, store.keys
-    server = await store.server_run()
-    users = await redis.hgetall(keys.unswept_users)
-    items = await redis.hgetall(keys.unswept_items)
-    if expired or items:
-        async for page in store.scan(keys.base + b"[RHT]" if expired else keys.ratings, _PAGE):
-            await _clean(store, page)
-    else:
-        await _clean(store, [keys.ratings + user for user in users])
+    async with store.undisturbed("a sweep"):
+        users = await redis.hgetall(keys.unswept_users)
+        items = await redis.hgetall(keys.unswept_items)
+        if expired or items:
+            async for page in store.scan(keys.base + b"[RHT]" if expired else keys.ratings, _PAGE):
+                await _clean(store, page)
+        else:
+            await _clean(store, [keys.ratings + user for user in users])
     marks = [(keys.unswept_users, *mark) for mark in users.items()]
     marks += [(keys.unswept_items, *mark) for mark in items.items()]
-    if marks and server != await store.server_run():
-        raise StateChanged("Redis restarted or failed over during a sweep")
     for start in range(0, len(marks), _PAGE):
         await store.sweep_step([], marks[start : start + _PAGE])
 

@@ -16,6 +16,7 @@ from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, TopicPartition
 from aiokafka.errors import KafkaError, NoOffsetForPartitionError, OffsetOutOfRangeError
 
 from recallstream.kafka.connection import client_options
+from recallstream.kafka.header_keys import tolerate_bad_header_keys
 from recallstream.settings import Settings
 from recallstream.worker.health import Health
 
@@ -94,6 +95,8 @@ class BatchReader(ConsumerRebalanceListener):  # type: ignore[misc]
         """Finish the batch in hand and commit, so that the next owner repeats nothing."""
         self._is_stopping = True
         await self.on_partitions_revoked(set())
+        if self._commit_task:
+            self._commit_task.cancel()
 
     async def on_partitions_revoked(self, revoked: set[TopicPartition]) -> None:
         self._is_member = False
@@ -101,7 +104,6 @@ class BatchReader(ConsumerRebalanceListener):  # type: ignore[misc]
             async with asyncio.timeout(_HANDOVER_SECONDS), self._in_flight:
                 await self._commit()
         self._finished, self._committed = {}, {}
-        self._handler.owns(set(), 0)
 
     async def on_partitions_assigned(self, assigned: set[TopicPartition]) -> None:
         self._is_member, self._next_tick = True, 0.0
@@ -143,6 +145,11 @@ class BatchReader(ConsumerRebalanceListener):  # type: ignore[misc]
             for partition in error.args[0]:
                 self._finished.pop(partition, None)
             self._next_tick = 0.0
+        except UnicodeDecodeError:
+            log.warning("%s: a record has a header key that is not UTF-8", self.role)
+            tolerate_bad_header_keys()
+            self._finished.clear()
+            self._next_tick = 0.0
         except BaseException:
             # aiokafka may have moved past records that it never handed over.
             self._finished.clear()
@@ -164,10 +171,13 @@ class BatchReader(ConsumerRebalanceListener):  # type: ignore[misc]
         return slices
 
     async def _tick(self) -> None:
+        self._check_consumer()
+        if not self._is_member:
+            return
         if self._commit_task is None or self._commit_task.done():
             self._commit_task = asyncio.create_task(self._commit())
         consumer, finished = self.consumer, self._finished
-        assigned = consumer.assignment() if self._is_member else set()
+        assigned = consumer.assignment()
         if unplaced := list(assigned - finished.keys()):
             for partition in unplaced:
                 consumer.seek(partition, 0)
@@ -182,7 +192,14 @@ class BatchReader(ConsumerRebalanceListener):  # type: ignore[misc]
                 consumer.resume(partition)
             finished.update(starts)
         unread = (max((consumer.highwater(p) or 0) - end, 0) for p, end in finished.items())
-        self._handler.owns(assigned, sum(unread) if assigned else 0)
+        self._handler.owns(assigned, sum(unread))
+
+    def _check_consumer(self) -> None:
+        """aiokafka never restarts its own tasks, and a consumer without them looks merely idle."""
+        consumer = self.consumer
+        for task in (consumer._fetcher.error_future, consumer._coordinator._coordination_task):
+            if task.done():
+                raise RuntimeError(f"The {self.role} consumer has died") from task.exception()
 
     async def _commit(self) -> None:
         """A commit that fails loses nothing: the events are read again."""

@@ -13,10 +13,11 @@ from recallstream.store.connection import explain
 
 log = logging.getLogger("recallstream")
 
-PASSING = (KafkaError, RedisError, RecallstreamError, TimeoutError)
+PASSING = (KafkaError, RedisError, RecallstreamError, OSError)
 """Faults that a server's return or an operator can end. Anything else stops the worker."""
 
 STARTING = "starting"
+LOST_STATE = "lost state"
 _RETRY_SECONDS = 0.3
 
 

@@ -19,6 +19,7 @@ from recallstream.store.changes import FULL, Changes
 from recallstream.store.store import Span, StateChanged
 from recallstream.worker.batches import Offsets, Slice
 from recallstream.worker.context import Context
+from recallstream.worker.health import LOST_STATE
 
 log = logging.getLogger("recallstream")
 
@@ -86,21 +87,13 @@ class Ingest:
                 await self._store.set_position(name, stored := held.start)
             elif stored < held.start:
                 is_first_read = name not in positions and commit is None
-                if not is_first_read and not self._accept(partition, stored, held.start):
+                if not is_first_read:
+                    self._gaps[partition] = _gap(name, stored, held)
                     continue
                 await self._store.set_position(name, stored := held.start)
             self._gaps.pop(partition, None)
             starts[partition] = max(min(stored, commit or 0), held.start)
         return starts
-
-    def _accept(self, partition: TopicPartition, start: int, end: int) -> bool:
-        gap = f"offsets {start} to {end - 1} of {name_of(partition)}"
-        if self._context.settings.accept_loss:
-            log.warning("Accepting the loss of %s", gap)
-            self._context.metrics.skipped.labels(partition.topic).inc(end - start)
-        else:
-            self._gaps[partition] = gap
-        return self._context.settings.accept_loss
 
     def owns(self, partitions: set[TopicPartition], unread: int) -> None:
         # Exactly one worker holds this partition, which saves electing one to sweep.
@@ -109,10 +102,27 @@ class Ingest:
         self._gaps = {p: gap for p, gap in self._gaps.items() if p in partitions}
         if self._gaps:
             self._context.health.report(
-                "lost state",
+                LOST_STATE,
                 f"Redis lacks events that Kafka has deleted ({min(self._gaps.values())}; "
-                f"{len(self._gaps)} partition(s) in all). Run `recallstream restore`, or start "
-                "the workers with --accept-loss to go on without them.",
+                f"{len(self._gaps)} partition(s) in all). Run `recallstream restore --replace`, "
+                "or start a worker with --accept-loss to go on without them.",
             )
         else:
-            self._context.health.clear("lost state")
+            self._context.health.clear(LOST_STATE)
+
+
+async def accept_loss(context: Context) -> None:
+    """Step over what Kafka has deleted so far. A later loss needs a new start to be accepted."""
+    store, publisher = context.store, context.publisher
+    partitions = await publisher.partitions(context.settings.write_topics)
+    retained, positions = await publisher.retained(partitions), await store.positions()
+    for partition, held in retained.items():
+        name = name_of(partition)
+        if (stored := positions.get(name, 0)) < held.start:
+            log.warning("Accepting the loss of %s", _gap(name, stored, held))
+            context.metrics.skipped.labels(partition.topic).inc(held.start - stored)
+            await store.set_position(name, held.start)
+
+
+def _gap(name: str, stored: int, held: range) -> str:
+    return f"offsets {stored} to {held.start - 1} of {name}"

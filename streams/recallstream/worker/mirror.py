@@ -9,7 +9,7 @@ from typing import TypeVar
 from recallmodels import rating, recall
 from recallstream.events.fields import SECOND
 from recallstream.store.feed import Entry, Follower
-from recallstream.store.layout import Positions, decode_positions, time_of
+from recallstream.store.layout import Positions, time_of
 from recallstream.store.reads import read_items, read_tombstones, scan_hash, scan_ratings
 from recallstream.store.store import StateChanged
 from recallstream.worker.context import Context
@@ -74,29 +74,28 @@ class Mirror:
 
     async def _load(self) -> Follower:
         """Writes go on during the scan. Replaying the feed from before it makes up for them."""
-        store, keys = self._store, self._store.keys
+        store = self._store
         await store.open(create=True)
         models = Models(store.settings, store.hasher)
-        pipeline = store.redis.pipeline().hmget(keys.meta, "feed_end", "feed_token", "fingerprint")
-        pipeline.hgetall(keys.positions).hgetall(keys.unswept_users)
-        (end, token, fingerprint), positions, unswept = await pipeline.execute()
-        if fingerprint != models.hasher.fingerprint.encode():
-            raise StateChanged("Redis was flushed or restored")
-        follower = Follower(store, end or b"0", token)
         missed: list[Entry] = []
-        scanned = asyncio.Event()
-        keeping_up = asyncio.create_task(_keep_up(follower, missed, scanned))
-        try:
-            if self._has_items:
-                await self._load_items(models)
-            if self._has_ratings:
-                await self._load_ratings(models, unswept)
-        finally:
-            scanned.set()
-            await keeping_up
-        await self._apply(models, missed)
+        async with store.undisturbed("the load of the models"):
+            (end, token, fingerprint), positions, unswept = await store.head()
+            if fingerprint != models.hasher.fingerprint.encode():
+                raise StateChanged("Redis was flushed or restored")
+            follower = Follower(store, end or b"0", token)
+            scanned = asyncio.Event()
+            keeping_up = asyncio.create_task(_keep_up(follower, missed, scanned))
+            try:
+                if self._has_items:
+                    await self._load_items(models)
+                if self._has_ratings:
+                    await self._load_ratings(models, unswept)
+            finally:
+                scanned.set()
+                await keeping_up
+            await self._apply(models, missed)
         self.models = models
-        self._advance(decode_positions(positions), missed)
+        self._advance(positions, missed)
         self.is_loaded.set()
         self._context.metrics.reloads.inc()
         return follower
@@ -155,5 +154,4 @@ async def _keep_up(follower: Follower, missed: list[Entry], scanned: asyncio.Eve
     """Take entries as they come, or a long scan would find them trimmed."""
     while not scanned.is_set():
         missed += await follower.read(wait_ms=20)
-    # This also proves that Redis was not rolled back during the scan.
     missed += await follower.read()

@@ -7,12 +7,14 @@ import socket
 import time
 from collections import Counter
 
+from recallstream.errors import RecallstreamError
 from recallstream.kafka.publisher import lag
 from recallstream.store import presence
 from recallstream.store.connection import check_server
 from recallstream.store.feed import trim_old_entries
 from recallstream.store.sweep import sweep
 from recallstream.worker.context import Context
+from recallstream.worker.health import LOST_STATE
 from recallstream.worker.ingest import Ingest
 from recallstream.worker.mirror import Mirror
 
@@ -31,9 +33,11 @@ class Upkeep:
         health = self._context.health
         while True:
             async with health.attempt("servers"):
-                await self.announce()
                 await self._measure_servers()
                 health.clear("servers")
+            async with health.attempt("presence"):
+                await self.announce()
+                health.clear("presence")
             await asyncio.sleep(_PERIOD_SECONDS)
 
     async def announce(self) -> None:
@@ -44,7 +48,15 @@ class Upkeep:
         }
         if self._mirror and self._mirror.is_loaded.is_set():
             facts |= await self._mirror.compute(self._measure_models, self._mirror)
-        await presence.announce(context.store, self.name, facts)
+        workers = await presence.announce(context.store, self.name, facts)
+        # Only a partition's owner finds a gap in it, but every worker's answers lack the events.
+        others = (each["problems"] for name, each in workers.items() if name != self.name)
+        if loss := next(
+            (problems[LOST_STATE] for problems in others if LOST_STATE in problems), ""
+        ):
+            context.health.report("another worker", loss)
+        else:
+            context.health.clear("another worker")
 
     def _measure_models(self, mirror: Mirror) -> dict[str, int]:
         ratings, catalogue = mirror.models.ratings, mirror.models.catalogue
@@ -59,8 +71,14 @@ class Upkeep:
         info = await check_server(context.store.redis)
         metrics.redis_bytes.labels("used").set(info["used_memory"])
         metrics.redis_bytes.labels("limit").set(info.get("maxmemory", 0))
-        async with asyncio.timeout(5):
-            watermarks = await context.publisher.watermarks(context.settings.write_topics)
+        topics = context.settings.write_topics
+        try:
+            async with asyncio.timeout(5):
+                watermarks = await context.publisher.watermarks(topics)
+        except TimeoutError:
+            if missing := context.publisher.first_unknown(topics):
+                raise RecallstreamError(f"Kafka has no topic {missing}. Create it again.") from None
+            raise
         positions = await context.store.positions()
         behind: Counter[str] = Counter()
         for name, end in watermarks.items():

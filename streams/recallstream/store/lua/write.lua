@@ -1,10 +1,12 @@
 -- Merge one batch. The result depends only on the set of events, not on order or repetition.
 -- Lua has no rollback, so every refusal comes before the first write.
 
-local meta = call('HMGET', keys.meta, 'fingerprint', 'restoring', 'feed_end', 'feed_token')
-if meta[1] ~= input.fingerprint or (meta[2] or '') ~= input.restoring then
-  return {'replaced'}
+local meta = call('HMGET', keys.meta,
+  'format', 'fingerprint', 'scale', 'restoring', 'feed_end', 'feed_token')
+for n, expected in ipairs(input.expected) do
+  if (meta[n] or '') ~= expected then return {'replaced'} end
 end
+local is_restoring, feed_end, feed_token = unpack(meta, 4, 6)
 
 -- The fence: a stored position below the batch's start means that Redis has lost events.
 local moved = {}
@@ -96,8 +98,12 @@ local function rate(items, records)
 end
 
 -- A list is sorted by time and then item. Byte 9, "taken", is no part of a row's identity.
+local function place_of(key, row)
+  return count_while(key, function(other) return precedes(other, row, 10) end)
+end
+
 local function insert_row(key, row)
-  local index = count_while(key, function(other) return precedes(other, row, 10) end)
+  local index = place_of(key, row)
   local next_row = call('LINDEX', key, index)
   if precedes(row, next_row, 10) then
     return call('LINSERT', key, 'BEFORE', next_row, row)
@@ -106,14 +112,44 @@ local function insert_row(key, row)
   return 0
 end
 
+-- Each insertion scans the list, so many late rows are merged with its tail in one pass.
+local function merge_rows(key, rows, from)
+  local index = place_of(key, rows[from])
+  local tail, merged, t, length = call('LRANGE', key, index, -1), {}, 1, 0
+  for r = from, #rows do
+    local row = rows[r]
+    while tail[t] and not precedes(row, tail[t], 10) do
+      merged[#merged + 1], t = tail[t], t + 1
+    end
+    local last = merged[#merged]
+    if not last or precedes(last, row, 10) then
+      merged[#merged + 1] = row
+    elseif row:byte(9) > last:byte(9) then
+      merged[#merged] = row
+    end
+  end
+  for rest = t, #tail do merged[#merged + 1] = tail[rest] end
+  call('LTRIM', key, 0, -#tail - 1)
+  for first = 1, #merged, PAGE do
+    length = call('RPUSH', key, unpack(merged, first, math.min(first + PAGE - 1, #merged)))
+  end
+  return length
+end
+
+local MANY_ROWS = 20
+
+-- Each user's rows come sorted.
 local function add_rows(prefix, cap, users, rows_of_user)
   for n, limit in ipairs(void_until(keys.erased_users, users, input.horizon)) do
-    local key = prefix .. users[n]
+    local key, rows = prefix .. users[n], rows_of_user[n]
     local last, length = call('LINDEX', key, -1), 0
-    for _, row in ipairs(rows_of_user[n]) do
+    for r, row in ipairs(rows) do
       if time_of(row) > limit then
         if not last or precedes(last, row, 10) then
           last, length = row, call('RPUSH', key, row)
+        elseif #rows - r >= MANY_ROWS then
+          length = merge_rows(key, rows, r)
+          break
         else
           length = math.max(length, insert_row(key, row))
         end
@@ -128,10 +164,10 @@ end
 local function append_to_feed()
   local facts = cmsgpack.pack({moved, erased_items, changed_items, rated})
   local users, records = table.concat(erased_users), table.concat(ratings)
-  local start = tonumber(meta[3]) or 0
+  local start = tonumber(feed_end) or 0
   local finish = start + #facts + #users + #records + 100
   call('XADD', keys.feed, 'MINID', math.max(0, math.min(finish - input.feed_bytes, start)), finish,
-    'after', meta[4], 'token', input.token, 'at', call('TIME')[1],
+    'after', feed_token, 'token', input.token, 'at', call('TIME')[1],
     'facts', facts, 'erased_users', users, 'ratings', records)
   call('HSET', keys.meta, 'feed_end', finish, 'feed_token', input.token)
 end
@@ -143,7 +179,7 @@ describe(keys.inline, unpack(input.inline))
 rate(unpack(input.ratings))
 add_rows(keys.history, input.history_cap, unpack(input.history))
 add_rows(keys.trials, input.trial_cap, unpack(input.trials))
-if input.restoring == '' and #moved + #erased_users + #changed_items + #rated > 0 then
+if not is_restoring and #moved + #erased_users + #changed_items + #rated > 0 then
   append_to_feed()
 end
 -- Last, so that a call that failed half way is run again.
