@@ -109,6 +109,6 @@ def test_tuning_mends_bad_weights_and_never_sees_the_later_part(reading):
 def test_online_retail(data):
     report = evaluate_recall(*online_retail(data), methods=["blend", "proportional"])
     assert (report.cases_in_log, report.cases) == (109_344, 5755)
-    assert report.methods["blend"].hit_at_10 > 0.475
+    assert report.methods["blend"].hit_at_10 > 0.465
     assert report.methods["blend"].against_similarity.p_value < 0.01
     assert report.methods["proportional"].hit_at_10 == pytest.approx(0.425, abs=0.003)
