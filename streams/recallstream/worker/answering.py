@@ -56,6 +56,10 @@ class Answerer:
                 answers += await self._mirror.compute(
                     self._score_some, waiting, histories, is_stale
                 )
+        if watermarks and lag(watermarks, self._mirror.positions):
+            # Since the wait, the models were loaded again from a Redis that had lost events.
+            for answer in answers:
+                answer.stale = True
         await self._record_exposures(requests, answers)
         self.count(answers)
         return answers

@@ -76,9 +76,10 @@ class Mirror:
         """Writes go on during the scan. Replaying the feed from before it makes up for them."""
         store = self._store
         await store.open(create=True)
-        models = Models(store.settings, store.hasher)
         missed: list[Entry] = []
         async with store.undisturbed("the load of the models"):
+            await store.open()  # Again, since a restore may have begun just before the watch.
+            models = Models(store.settings, store.hasher)
             (end, token, fingerprint), positions, unswept = await store.head()
             if fingerprint != models.hasher.fingerprint.encode():
                 raise StateChanged("Redis was flushed or restored")

@@ -51,10 +51,8 @@ class Upkeep:
         workers = await presence.announce(context.store, self.name, facts)
         # Only a partition's owner finds a gap in it, but every worker's answers lack the events.
         others = (each["problems"] for name, each in workers.items() if name != self.name)
-        if loss := next(
-            (problems[LOST_STATE] for problems in others if LOST_STATE in problems), ""
-        ):
-            context.health.report("another worker", loss)
+        if losses := [problems[LOST_STATE] for problems in others if LOST_STATE in problems]:
+            context.health.report("another worker", losses[0])
         else:
             context.health.clear("another worker")
 
