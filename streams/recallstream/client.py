@@ -2,13 +2,15 @@
 
 import asyncio
 import secrets
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable, Iterator
 from contextlib import asynccontextmanager
+from dataclasses import replace
 from typing import Any
 
-from aiokafka import AIOKafkaConsumer
+from aiokafka import AIOKafkaConsumer, TopicPartition
+from aiokafka.errors import KafkaError
 
-from recallstream.errors import RecallstreamError
+from recallstream.errors import RecallstreamError, Unreachable
 from recallstream.events import (
     Event,
     Prediction,
@@ -29,7 +31,7 @@ _CALL_HEADER = "recallstream-call"
 
 
 class NoAnswer(RecallstreamError):
-    """No worker answered in time."""
+    """No worker answered in time, or the client has stopped reading answers."""
 
 
 def to_message(settings: Settings, event: Event) -> Outgoing:
@@ -40,22 +42,27 @@ def to_message(settings: Settings, event: Event) -> Outgoing:
     return Outgoing(settings.topic(KINDS[fields["type"]].topic), value, key.encode())
 
 
-def stamped(event: Event) -> Event:
-    """Give an untimed event the time now. Kafka's own timestamps tie within a millisecond."""
-    return event if event.time else event.model_copy(update={"time": from_micros(now())})
+def _stamped(events: Iterable[Event]) -> Iterator[Event]:
+    """Give untimed events increasing times. Kafka's own timestamps tie within a millisecond."""
+    for time, event in enumerate(events, now()):
+        yield event if event.time else event.model_copy(update={"time": from_micros(time)})
 
 
 class Client:
+    """Made by `connect`. Many tasks may share one. A Kafka fault raises `Unreachable`."""
+
     def __init__(
         self, settings: Settings, publisher: Publisher, reply_to: str | None, patience: float
     ) -> None:
         self._settings, self.publisher = settings, publisher
         self._reply_to, self._patience = reply_to, patience
         self._waiting: dict[bytes, asyncio.Future[bytes]] = {}
+        self._deaf: str | None = None
+        """Why no more answers can come."""
 
     async def publish(self, *events: Write) -> None:
         """Return once Kafka has the events. Every later request sees them, or is marked stale."""
-        await self.publisher.deliver(to_message(self._settings, stamped(e)) for e in events)
+        await self._deliver([to_message(self._settings, event) for event in _stamped(events)])
 
     async def recall(self, trigger: Trigger) -> Recall:
         return Recall.model_validate_json(await self._ask(trigger))
@@ -64,18 +71,20 @@ class Client:
         return Prediction.model_validate_json(await self._ask(request))
 
     async def _ask(self, request: Request) -> bytes:
-        addressed = request.model_copy(update={"reply_to": self._reply_to})
+        [addressed] = _stamped([request.model_copy(update={"reply_to": self._reply_to})])
         return await self.ask(to_message(self._settings, addressed))
 
     async def ask(self, message: Outgoing) -> bytes:
         """Send a request as it is, and return its answer's JSON. Raises `NoAnswer`."""
+        if self._deaf:
+            raise NoAnswer(self._deaf)
         # Request ids are the caller's and may repeat. Answers echo this header too.
         call = secrets.token_hex(12).encode()
-        message.headers = [(_CALL_HEADER, call)]
+        marked = replace(message, headers=[(_CALL_HEADER, call), *message.headers])
         answer = self._waiting[call] = asyncio.Future()
         try:
             async with asyncio.timeout(self._patience):
-                await self.publisher.deliver([message])
+                await self._deliver([marked])
                 return await answer
         except TimeoutError:
             hint = f", with {self._reply_to} in its reply_topics" if self._reply_to else ""
@@ -86,11 +95,39 @@ class Client:
         finally:
             del self._waiting[call]
 
-    async def _listen(self, consumer: Any) -> None:
-        async for record in consumer:
-            answer = self._waiting.get(dict(record.headers).get(_CALL_HEADER, b""))
-            if answer and not answer.done():
-                answer.set_result(record.value)
+    async def _deliver(self, messages: list[Outgoing]) -> None:
+        try:
+            await self.publisher.deliver(messages)
+        except KafkaError as error:
+            raise Unreachable(
+                f"Kafka at {self._settings.kafka} refused or failed: {error}"
+            ) from None
+
+    async def _listen(self, consumer: Any, topics: list[str]) -> None:
+        while True:
+            for records in (await consumer.getmany(timeout_ms=1_000)).values():
+                for record in records:
+                    answer = self._waiting.get(dict(record.headers).get(_CALL_HEADER, b""))
+                    if answer and not answer.done():
+                        answer.set_result(record.value)
+            # A partition that was added since is read from its start.
+            if added := set(await self.publisher.partitions(topics)) - consumer.assignment():
+                reached = {each: await consumer.position(each) for each in consumer.assignment()}
+                _read_from(consumer, reached | dict.fromkeys(added, 0))
+
+    def _stop_waiting(self, listener: asyncio.Task[None]) -> None:
+        """Otherwise every caller would wait out its patience, and then blame the workers."""
+        cause = "it was closed" if listener.cancelled() else repr(listener.exception())
+        self._deaf = f"This client no longer reads answers: {cause}. Connect again."
+        for answer in self._waiting.values():
+            if not answer.done():
+                answer.set_exception(NoAnswer(self._deaf))
+
+
+def _read_from(consumer: Any, offsets: dict[TopicPartition, int]) -> None:
+    consumer.assign(list(offsets))
+    for partition, offset in offsets.items():
+        consumer.seek(partition, offset)
 
 
 @asynccontextmanager
@@ -110,12 +147,12 @@ async def connect(
         started(AIOKafkaConsumer(**options, auto_offset_reset="earliest"), settings) as consumer,
     ):
         held = await publisher.retained(await publisher.partitions(topics))
-        consumer.assign(list(held))
-        for partition, offsets in held.items():
-            consumer.seek(partition, offsets.stop)
+        _read_from(consumer, {partition: offsets.stop for partition, offsets in held.items()})
         client = Client(settings, publisher, reply_to, patience)
-        listening = asyncio.create_task(client._listen(consumer))
+        listening = asyncio.create_task(client._listen(consumer, topics))
+        listening.add_done_callback(client._stop_waiting)
         try:
             yield client
         finally:
             listening.cancel()
+            await asyncio.wait([listening])

@@ -1,40 +1,55 @@
-"""A small, made-up shop for `demo` and `dev --sample`. The text is model-written."""
+"""A small, made-up shop for `demo` and `dev --sample`. Text and numbers are model-written."""
 
 import random
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
+from urllib.parse import urlencode
 
-from recallstream.events import Item, Rating, Recommendation, Write
+from recallmodels.evaluation.experiment import arm_of
+from recallmodels.scale import Scale
+from recallstream.events import Exposure, Feedback, Item, Rating, Recommendation, Write
 
 SHELVES = {
     "camping": {
-        "camp-percolator": "Camping coffee percolator for the campfire",
-        "trail-mug": "Enamel camping mug for coffee on the trail",
-        "camp-stove": "Folding camping stove with windshield",
-        "tent": "Two-person camping tent for the trail",
-        "lantern": "Rechargeable camping lantern",
-        "sleeping-bag": "Down sleeping bag for cold camping nights",
+        "camp-percolator": "Steel campfire coffee percolator",
+        "trail-mug": "Enamel trail coffee mug",
+        "flask": "Insulated steel coffee flask",
+        "kettle": "Steel campfire kettle",
+        "camp-stove": "Folding trail stove",
+        "tent": "Lightweight trail tent",
+        "lantern": "Rechargeable tent lantern",
+        "head-torch": "Rechargeable trail torch",
+        "sleeping-bag": "Insulated sleeping bag",
+        "sleeping-mat": "Lightweight insulated sleeping mat",
     },
     "baking": {
-        "walnut-cake": "Coffee and walnut cake baking kit",
-        "tiramisu-dish": "Glass dish for coffee tiramisu and baking",
-        "cake-tin": "Springform cake tin for baking",
-        "piping-set": "Piping bags for cake icing",
-        "rolling-pin": "Beech rolling pin for pastry baking",
-        "bread-basket": "Proving basket for sourdough baking",
+        "walnut-cake": "Coffee walnut cake kit",
+        "tiramisu-dish": "Glass coffee tiramisu dish",
+        "cake-tin": "Springform cake tin",
+        "cake-stand": "Glass cake stand",
+        "piping-set": "Cake icing kit",
+        "icing-sugar": "Vanilla icing sugar",
+        "rolling-pin": "Beech pastry rolling pin",
+        "pastry-brush": "Beech pastry brush",
+        "bread-basket": "Sourdough bread basket",
+        "bread-knife": "Sourdough bread knife",
     },
     "garden": {
-        "compost-bin": "Garden compost bin for coffee grounds",
-        "herb-seeds": "Runner beans and herb seeds for the garden",
-        "watering-can": "Copper garden watering can",
-        "bird-feeder": "Hanging bird feeder for the garden",
-        "plant-pots": "Clay pots for herb seeds",
-        "secateurs": "Garden secateurs for roses",
+        "compost-bin": "Coffee grounds compost bin",
+        "rose-compost": "Peat-free rose compost",
+        "secateurs": "Rose secateurs",
+        "bean-seeds": "Runner beans seed tin",
+        "bean-poles": "Hazel runner poles",
+        "plant-pots": "Clay herb pots",
+        "herb-seeds": "Kitchen herb seed tray",
+        "watering-can": "Copper watering can",
+        "bird-feeder": "Hanging bird seed feeder",
+        "bird-bath": "Hanging copper bird bath",
     },
     "pantry": {
         "coffee-beans": "Dark roast coffee beans",
-        "green-tea": "Loose green tea with jasmine",
-        "chocolate": "Dark chocolate with sea salt",
+        "green-tea": "Jasmine green tea",
+        "chocolate": "Dark sea salt chocolate",
     },
 }
 TITLES = {item_id: title for shelf in SHELVES.values() for item_id, title in shelf.items()}
@@ -44,8 +59,13 @@ TRIGGER = "coffee-beans"
 UNRATED = ["lantern", "rolling-pin", "plant-pots"]
 """The named users have not rated these, so that there is something to predict."""
 
+CONSOLE_OPENING = urlencode({"user": "ana", "trigger": TRIGGER, "item": UNRATED}, doseq=True)
+EXPERIMENT = "Sample (made-up numbers)"
+_TAKE_RATES = {"blend": 0.3, "similarity": 0.22}
+_STARS = Scale(1, 5, 1)
 
-def events() -> Iterator[Write]:
+
+def events(scale: Scale = _STARS) -> Iterator[Write]:
     """The catalogue, and a month of recommendations and ratings for 60 users."""
     chance, today = random.Random(7), datetime.now(UTC)
     for shelf, items in SHELVES.items():
@@ -61,5 +81,19 @@ def events() -> Iterator[Write]:
             if chance.random() < 0.8 and not (user_id in HOBBIES and item_id in UNRATED):
                 stars = chance.gauss(4.6 if item_id in SHELVES[hobby] else 2.4, 0.6)
                 rated = today - timedelta(days=chance.uniform(1, 30))
-                rating = min(max(round(stars), 1), 5)
+                share = (min(max(round(stars), 1), 5) - _STARS.low) / _STARS.span
+                rating = min(scale.low + share * scale.span, scale.high)
                 yield Rating(user_id=user_id, item_id=item_id, rating=rating, time=rated)
+
+
+def experiment_events() -> Iterator[Write]:
+    """A week of a live test that never ran. Its take rates say nothing about the methods."""
+    chance, today = random.Random(7), datetime.now(UTC)
+    for user_id in (f"visitor-{n}" for n in range(300)):
+        method = arm_of(EXPERIMENT, user_id, dict.fromkeys(_TAKE_RATES, 1))
+        for n in range(chance.randint(1, 7)):
+            asked = {"request_id": f"{user_id}-{n}", "user_id": user_id}
+            asked["time"] = (today - timedelta(days=n + 1)).isoformat()
+            yield Exposure.model_validate(asked | {"experiment": EXPERIMENT, "method": method})
+            if chance.random() < _TAKE_RATES[method]:
+                yield Feedback.model_validate(asked | {"item_id": chance.choice(list(TITLES))})

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 import click
 
@@ -10,6 +11,9 @@ from recallstream.cli.options import CONNECTIONS, EVERY_FLAG, with_settings
 from recallstream.cli.running import asynchronous, note
 from recallstream.logs import configure_logging
 from recallstream.settings import Settings
+
+if TYPE_CHECKING:
+    from recallstream.worker.app import Worker
 
 log = logging.getLogger("recallstream")
 
@@ -36,17 +40,31 @@ async def worker(settings: Settings) -> None:
 @asynchronous
 async def dev(settings: Settings, sample: bool) -> None:
     """Run embedded Kafka and Redis, and a worker, for any client to use. Never for production."""
-    from recallstream.client import connect
     from recallstream.embedded import embedded_worker
-    from recallstream.sample import events
+    from recallstream.sample import CONSOLE_OPENING
 
     with suppress(asyncio.CancelledError):
         async with embedded_worker(settings) as running:
             settings = running.context.settings
             if sample:
-                async with connect(settings) as client:
-                    await client.publish(*events())
+                await running.during(_publish_sample(running))
             click.echo(f"RECALLSTREAM_KAFKA={settings.kafka}")
             click.echo(f"RECALLSTREAM_REDIS={settings.redis.get_secret_value()}")
+            if console := running.console:
+                console.opening = CONSOLE_OPENING if sample else ""
+                note(f"Console: {console.url}/#{console.opening}".removesuffix("#"))
             note("Ready. Nothing is kept after Ctrl-C.")
             await running.forever()
+
+
+async def _publish_sample(running: "Worker") -> None:
+    """Return once it is stored, so that the console doesn't open empty."""
+    from recallstream.client import to_message
+    from recallstream.kafka.publisher import lag
+    from recallstream.sample import events, experiment_events
+
+    context, settings = running.context, running.context.settings
+    sample = (*events(settings.scale), *experiment_events())
+    ends = await context.publisher.deliver(to_message(settings, event) for event in sample)
+    while "ingest" in settings.role and lag(ends, await context.store.positions()):  # noqa: ASYNC110
+        await asyncio.sleep(0.02)

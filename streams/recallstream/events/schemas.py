@@ -20,7 +20,7 @@ def _given(*names: str) -> list[dict[str, Any]]:
 
 
 # What the models check in code, which pydantic can't translate.
-_RULES = {
+_RULES: dict[type, JsonSchemaValue] = {
     Trigger: {"anyOf": _given("item_id", "item")},
     Erasure: {"oneOf": _given("user_id", "item_id")},
 }

@@ -15,6 +15,7 @@ from recallstream.events.reader import EventReader
 from recallstream.events.requests import ReturnAddress
 from recallstream.http.batching import Batcher
 from recallstream.http.bodies import JSON, Refusal, parse, read_body
+from recallstream.worker.answering import Timed
 
 if TYPE_CHECKING:
     from recallstream.worker.app import Worker
@@ -40,7 +41,7 @@ class Asking:
         settings = worker.context.settings
         self._reader = EventReader(settings.scale)
         # The batch ahead may wait for writes, and then so may a request's own.
-        self._batcher = Batcher(
+        self._batcher: Batcher[Timed, Answer] = Batcher(
             lambda requests: worker.answerers[kind].answer(requests),
             2 * settings.max_wait + SERVER_SECONDS,
         )

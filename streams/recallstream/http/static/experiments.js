@@ -1,0 +1,48 @@
+// Each experiment's arms: take rates and their intervals.
+
+import { call } from "./api.js";
+import { count, el, note, percent, span } from "./dom.js";
+
+const points = (share) => `${share < 0 ? "−" : "+"}${Math.abs(share * 100).toFixed(1)}`;
+
+export async function experimentList() {
+  const { experiments, unmatched } = await call("console/experiments");
+  const shown = Object.entries(experiments).map(([name, result]) => experiment(name, result));
+  return [
+    ...shown,
+    !shown.length && note("None has answered a trigger. Start one with [experiment] in the settings."),
+    unmatched && note(`Feedback that matches no experiment's answer: ${count(unmatched)}`),
+  ];
+}
+
+function experiment(name, { arms, differences }) {
+  const top = Math.min(Math.max(...arms.map((arm) => arm.high)) * 1.1, 1);
+  const gaps = differences.map(
+    (gap) =>
+      `${gap.method} − ${gap.control}: ${points(gap.difference)} points ` +
+      `(95% interval ${points(gap.low)} to ${points(gap.high)}), p = ${gap.p_value.toPrecision(2)}`,
+  );
+  const rows = arms.map((each) => arm(each, top));
+  return el("div", "", el("h3", "", name), el("ul", "items", ...rows), ...gaps.map(note));
+}
+
+function arm({ method, users, shown, taken, take_rate: rate, low, high }, top) {
+  const marks = [span("range", low / top, high / top), span("point", rate / top, rate / top)];
+  return el(
+    "li",
+    "",
+    el(
+      "div",
+      "line",
+      el("bdi", "title", method),
+      el("div", "track", ...marks),
+      el("b", "number", percent(rate, 1)),
+    ),
+    el(
+      "div",
+      "facts",
+      el("span", "", `${count(taken)} of ${count(shown)} answers taken, by ${count(users)} users`),
+      el("span", "", `95% interval ${percent(low, 1)} to ${percent(high, 1)}`),
+    ),
+  );
+}
