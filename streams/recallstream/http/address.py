@@ -29,20 +29,27 @@ def url_of(listener: socket.socket) -> str:
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
-@contextmanager
-def listening(settings: Settings) -> Iterator[socket.socket | None]:
-    """The worker's socket, or None if HTTP is off. Raises `RecallstreamError`."""
+def address_of(settings: Settings) -> tuple[str, int] | None:
+    """The host and port, or None if HTTP is off. Raises `RecallstreamError` if they are unfit."""
     if settings.http == "off":
-        yield None
-        return
+        return None
     host, port = _parse(settings.http)
     if not is_loopback(host) and not token_of(settings):
         raise RecallstreamError(
             f"--http {settings.http} can be reached from other machines, so it needs a token. "
             "Set RECALLSTREAM_HTTP_TOKEN (--http-token), or listen on 127.0.0.1."
         )
+    return host, port
+
+
+@contextmanager
+def listening(settings: Settings) -> Iterator[socket.socket | None]:
+    """The worker's socket, or None if HTTP is off. Raises `RecallstreamError`."""
+    if (address := address_of(settings)) is None:
+        yield None
+        return
     try:
-        listener = _bind(host, port, may_move="http" not in settings.model_fields_set)
+        listener = _bind(*address, may_move="http" not in settings.model_fields_set)
     except OSError as error:
         cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "unknown host"
         raise RecallstreamError(

@@ -11,6 +11,7 @@ from recallstream.events.kinds import Kind
 from recallstream.events.reader import EventReader
 from recallstream.events.router import record_time
 from recallstream.events.sources import Source
+from recallstream.http.address import address_of
 from recallstream.kafka.topics import own_topics
 from recallstream.operations.browser import Browser, open_browser
 from recallstream.operations.status import Findings
@@ -55,6 +56,7 @@ async def run_check(settings: Settings, latest: int) -> Check:
     check = Check()
     with check.noting():
         Scorer(settings)
+        address_of(settings)
         check.passed.append("The settings are valid.")
     with check.noting():
         async with open_store(settings) as store:
