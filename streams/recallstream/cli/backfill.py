@@ -42,6 +42,7 @@ async def import_table(
         with open_table(kind, file, table_options, settings.scale) as table:
             for events in table.events():
                 sys.stdout.buffer.write(b"".join(event + b"\n" for event in events))
+                await asyncio.sleep(0)  # Lets Ctrl-C in.
     else:
         table = await _publish(settings, kind, file, table_options, wait=not no_wait)
     table.report()

@@ -52,11 +52,15 @@ def _plain(name: str) -> str:
     return re.sub(r"[\W_]", "", name.casefold())
 
 
+def column_names_among(cells: Sequence[str], options: TableOptions) -> list[str]:
+    usual = {name for groups in _CATALOGUE_NAMES.values() for name in " ".join(groups).split()}
+    names = usual | {_plain(name) for name in (*options.columns, *dict(options.mapping).values())}
+    return [name for name in map(_plain, cells) if name and name in names]
+
+
 def looks_like_header(cells: Sequence[str], options: TableOptions) -> bool:
     """Whether a row holds names of columns. One may be chance: a shop can have a "Title" item."""
-    usual = {name for groups in _CATALOGUE_NAMES.values() for name in " ".join(groups).split()}
-    names = usual | {_plain(name) for name in options.columns}
-    found = [name for name in map(_plain, cells) if name and name in names]
+    found = column_names_among(cells, options)
     return len(found) > 1 or any(name in ("userid", "itemid") for name in found)
 
 

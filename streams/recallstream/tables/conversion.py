@@ -35,6 +35,13 @@ _RFC_3339 = literal('"%Y-%m-%dT%H:%M:%S.%fZ"')
 _CLEAR_DATE = r"'\d{4}[-/].*(\d|Z|UTC|GMT|/\w+)'"
 # 20231114 would pass for a second in August 1970.
 _COMPACT_DATE = r"'(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d'"
+# With dots or the month's name, a date has one reading. 01/02/2024 has two, and takes the flag.
+_SPELLED_DATES = [
+    day + hour
+    for day in ("%d.%m.%Y", "%d-%b-%Y", "%d %b %Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y")
+    for hour in (" %H:%M:%S", " %H:%M", "", " %I:%M:%S %p", " %I:%M %p")
+] + ["%a, %d %b %Y %H:%M:%S GMT"]
+_HAS_A_YEAR = r"'.*\w[ .,-]+(19|20)\d\d(\s.*)?'"
 
 
 def events_query(
@@ -208,6 +215,8 @@ def _moment(text: str, options: TableOptions) -> str:
     return f"""CASE
         WHEN regexp_full_match({text}, {_CLEAR_DATE})
             THEN try(make_timestamp(epoch_us(try_cast({text} AS TIMESTAMPTZ))))
+        WHEN {number} IS NULL AND regexp_full_match({text}, {_HAS_A_YEAR})
+            THEN try_strptime({text}, {_SPELLED_DATES})
         WHEN NOT regexp_full_match({text}, {_COMPACT_DATE}) THEN {counted(unix)} END"""
 
 

@@ -13,16 +13,19 @@ import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import Literal, TextIO
 
 from recallstream.errors import RecallstreamError
 from recallstream.events.fields import MAX_MESSAGE_BYTES
 from recallstream.progress import progress_bar
+from recallstream.tables.columns import column_names_among
 from recallstream.tables.options import TableOptions
 
 MAX_LINE_LENGTH = 4 * MAX_MESSAGE_BYTES
+_TITLE_LINES = 20
+_NAMED_COLUMNS = 200
 # JSON allows no raw control character, so this one leaves each line in one piece.
 _JSON_DELIMITER = "\x1f"
 _QUOTED = re.compile(r'"[^"]*"')
@@ -66,7 +69,8 @@ def stage(path: Path, folder: Path, options: TableOptions) -> Staged:
 
 def _decoded(file: io.BufferedReader | gzip.GzipFile, options: TableOptions) -> TextIO:
     try:
-        name = codecs.lookup(options.encoding).name
+        is_utf16 = file.peek(2).startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        name = "utf-16" if is_utf16 else codecs.lookup(options.encoding).name
         # Undecodable bytes are let through, so that `_lines` can tell which line holds them.
         return io.TextIOWrapper(file, "utf-8-sig" if name == "utf-8" else name, "surrogateescape")
     except LookupError:
@@ -103,6 +107,9 @@ def _copy_text(
     is_json = not options.delimiter and _JSON_OBJECT.match(head)
     if not options.delimiter and _JSON_ARRAY.match(head):
         raise RecallstreamError("it is one JSON array. Put one object on each line: jq -c '.[]'")
+    if not is_json and not options.columns:
+        lines = _from_header([(first, head), *islice(lines, _TITLE_LINES)], lines, options)
+        first, head = next(lines)
     delimiter = _JSON_DELIMITER if is_json else options.delimiter or _first_delimiter(head)
     has_quotes = False
     for last, line in chain([(first, head)], lines):
@@ -112,6 +119,17 @@ def _copy_text(
         out.write("\n")
     form: Format = "jsonl" if is_json else "delimited"
     return Staged(path, form, delimiter, head, first, last, has_quotes)
+
+
+def _from_header(
+    top: list[tuple[int, str]], rest: Iterator[tuple[int, str]], options: TableOptions
+) -> Iterator[tuple[int, str]]:
+    """Pass over any title. The header is the first line that names the most columns."""
+    counts = []
+    for _, line in top:
+        cells = line.split(options.delimiter or _first_delimiter(line), _NAMED_COLUMNS)
+        counts.append(len(set(column_names_among(cells, options))))
+    return chain(top[counts.index(max(counts)) if max(counts) > 1 else 0 :], rest)
 
 
 def _first_delimiter(line: str) -> str:

@@ -42,6 +42,11 @@ SAVED_AS = {
     "empty rows": "\n" + CSV.replace("\n", "\n\n  \n,,,\n"),
     "header in words": "User ID,ITEM ID,Rating ,Time\n" + BODY,
     "decimal comma": CSV.replace(",", ";").replace(".", ","),
+    "title": "Rating by user, May\n\n" + CSV,
+    "excel's separator line": "sep=;\n" + CSV.replace(",", ";"),
+    "utf-16": CSV.encode("utf-16"),
+    "dotted dates": CSV.replace("170000000", "14.11.2023 22:13:2"),
+    "named months": CSV.replace("170000000", "14 Nov 2023 22:13:2"),
     "json lines": JSONL,
     "gzipped json lines": gzip.compress(f"\ufeff{JSONL}\n".encode()),
 }
@@ -58,7 +63,7 @@ def test_ordinary_variants_need_no_flag(read, variant):
     ("content", "message", "options"),
     [
         (BODY, "line 1 .*--columns", {"columns": COLUMNS}),
-        ("Export, May\n\n" + CSV, "line 1 .*--skip", {"skip": 2}),
+        ("Export, May\n" * 30 + CSV, "line 1 .*--skip", {"skip": 30}),
         (
             CSV.replace("userId", "Kunde"),
             "line 1 .*--map user_id=",
@@ -66,9 +71,8 @@ def test_ordinary_variants_need_no_flag(read, variant):
         ),
         (CSV.replace(",", "^"), "--delimiter", {"delimiter": "^"}),
         (CSV.encode("cp1252"), "line 2 .*--encoding", {"encoding": "cp1252"}),
-        (CSV.encode("utf-16"), "line 1 .*--encoding", {"encoding": "utf-16"}),
     ],
-    ids=["no header", "title", "other names", "other delimiter", "cp1252", "utf-16"],
+    ids=["no header", "long title", "other names", "other delimiter", "cp1252"],
 )
 def test_the_message_names_the_flag_that_makes_the_file_readable(read, content, message, options):
     with pytest.raises(RecallstreamError, match=message):
