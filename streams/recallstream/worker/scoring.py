@@ -1,12 +1,11 @@
 """From a request and the models to an answer."""
 
-from dataclasses import fields
 from itertools import repeat
 from typing import Any
 
 from recallmodels import rating, recall
 from recallmodels.evaluation.experiment import arm_of
-from recallstream.errors import RecallstreamError
+from recallstream.choices import check_names, weights_in
 from recallstream.events import Prediction, PredictionRequest, Recall, Trigger
 from recallstream.events.fields import from_micros
 from recallstream.settings import Settings
@@ -31,11 +30,11 @@ class Scorer:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         arms = settings.experiment.arms if settings.experiment else ()
-        _check("recall_method", [settings.recall_method], recall.METHODS)
-        _check("experiment.arms", arms, recall.METHODS)
-        _check("prediction_method", [settings.prediction_method], rating.METHODS)
-        self._recall_weights = _weights(settings, "recall_weights", recall.Weights)
-        self._prediction_weights = _weights(settings, "prediction_weights", rating.Weights)
+        check_names("recall_method", [settings.recall_method], recall.METHODS)
+        check_names("experiment.arms", arms, recall.METHODS)
+        check_names("prediction_method", [settings.prediction_method], rating.METHODS)
+        self._recall_weights = weights_in(settings, "recall_weights", recall.Weights)
+        self._prediction_weights = weights_in(settings, "prediction_weights", rating.Weights)
 
     def recall(
         self, models: Models, trigger: Trigger, time: int, history: recall.History
@@ -110,19 +109,3 @@ class Scorer:
                 )
             ]
         return Prediction(request_id=request.request_id, user_id=request.user_id, **answer)
-
-
-def _check(setting: str, names: Any, known: Any) -> None:
-    if unknown := set(names).difference(known):
-        raise RecallstreamError(
-            f"Bad setting. {setting}: {min(unknown)!r} is not one of {', '.join(known)}"
-        )
-
-
-def _weights(settings: Settings, setting: str, weights: Any) -> Any:
-    table = getattr(settings, setting)
-    _check(setting, table, [field.name for field in fields(weights)])
-    try:
-        return weights(**table)
-    except ValueError as error:
-        raise RecallstreamError(f"Bad setting. {setting}: {error}") from None
