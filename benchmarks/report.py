@@ -3,6 +3,10 @@
 from dataclasses import dataclass
 
 
+def _figure(number: float) -> str:
+    return f"{number:,.0f}" if abs(number) >= 100 else f"{number:.3g}"
+
+
 @dataclass(frozen=True)
 class Row:
     work: str
@@ -21,7 +25,8 @@ class Row:
         return self.ours / self.reference if is_rate else self.reference / self.ours
 
     def __str__(self) -> str:
-        line = f"{self.work}: {self.ours:,.4g} {self.unit}"
+        line = f"{self.work}: {_figure(self.ours)} {self.unit}"
         if self.ratio is not None:
-            line += f"; {self.against or 'reference'} {self.reference:,.4g}; ratio {self.ratio:.2f}"
+            line += f"; {self.against or 'reference'} {_figure(self.reference)}"
+            line += f"; ratio {self.ratio:.2f}"
         return line + (f" (goal: {self.goal})" if self.goal else "")

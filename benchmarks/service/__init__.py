@@ -1,0 +1,1 @@
+"""Rows that need Apache Kafka and Redis."""
