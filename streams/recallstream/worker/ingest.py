@@ -16,7 +16,7 @@ from recallstream.events.reader import EventReader
 from recallstream.events.router import Router, record_time
 from recallstream.kafka.connection import name_of
 from recallstream.store.changes import FULL, Changes
-from recallstream.store.store import Span, StateChanged
+from recallstream.store.store import Span
 from recallstream.worker.batches import Offsets, Slice
 from recallstream.worker.context import Context
 from recallstream.worker.health import LOST_STATE
@@ -43,12 +43,12 @@ class Ingest:
             name, start = name_of(piece.partition), piece.start
             for record in piece.records:
                 if changes.size >= FULL:
-                    await self._write(changes, [*spans, (name, start, record.offset)])
+                    await self._store.write(changes, [*spans, (name, start, record.offset)])
                     changes, spans, start = self._store.changes(), [], record.offset
                 if problem := self._add(record, changes):
                     refused.append((record, problem))
             spans.append((name, start, piece.end))
-        await self._write(changes, spans)
+        await self._store.write(changes, spans)
         await self._context.send_dead_letters(refused)
         for piece in slices:
             self._context.metrics.ingested.labels(piece.partition.topic).inc(len(piece.records))
@@ -67,13 +67,6 @@ class Ingest:
                 problem = problem or error
         return problem
 
-    async def _write(self, changes: Changes, spans: list[Span]) -> None:
-        try:
-            await self._store.write(changes, spans)
-        except StateChanged as error:
-            self._context.metrics.rereads.inc()
-            raise StateChanged(f"{error}. Reading what it lacks from Kafka again") from None
-
     async def starts(self, committed: Mapping[TopicPartition, int | None]) -> Offsets:
         """Resume from Redis' position, or from the commit if dead letters may be owed."""
         await self._store.open(create=True)
@@ -91,6 +84,14 @@ class Ingest:
                     self._gaps[partition] = _gap(name, stored, held)
                     continue
                 await self._store.set_position(name, stored := held.start)
+            elif commit and stored < commit:
+                log.warning(
+                    "Redis lost offsets %d to %d of %s: reading them again",
+                    stored,
+                    commit - 1,
+                    name,
+                )
+                self._context.metrics.rereads.inc()
             self._gaps.pop(partition, None)
             starts[partition] = max(min(stored, commit or 0), held.start)
         return starts
