@@ -64,7 +64,7 @@ def by_myfm(log: RatingLog, train: Ints, test: Ints) -> Floats:
 
 
 def river_stream(log: RatingLog, order: Ints) -> Floats:
-    """`BiasedMF` with 10 factors, and otherwise the settings of River's own tutorial."""
+    """`BiasedMF` with 10 factors, which predicts each rating and then learns it."""
     from river import optim, reco
 
     model = reco.BiasedMF(

@@ -31,7 +31,8 @@ def blend(
     explain: bool,
 ) -> Estimates:
     """The unweighted `PARTS` for each target, from the newest `caps` items and raters."""
-    store, marks, limits = ratings.store, ratings.marks(), (caps.items, caps.raters)
+    store, marks = ratings.store, ratings.marks()
+    limits = caps.items, caps.raters_among(ratings.item_count)
     return Estimates(*_blend(store, marks, key, targets, times, weights.vector, *limits, explain))
 
 

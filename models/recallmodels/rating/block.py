@@ -6,6 +6,7 @@ import numpy as np
 
 from recallmodels.jit import inner, kernel
 from recallmodels.rating.arrays import Ints, Slots
+from recallmodels.rating.intrinsics import prefetch
 from recallmodels.rating.store.directory import slot_of
 from recallmodels.rating.store.layout import CELL, TIME, Store, find, pack, slot_in, value_in
 from recallmodels.rating.store.lists import NONE, Lists, bounds
@@ -13,6 +14,8 @@ from recallmodels.rating.store.newest import keep_newest
 
 # A binary search for each column beats a scan of a rater who has this many times more ratings.
 _SEARCH_RATIO = 32
+# In a large store each rater's list is a cache miss, so its start is fetched some raters early.
+_LOOK_AHEAD, _LINES_AHEAD = 6, 4
 
 
 class Block(NamedTuple):
@@ -71,8 +74,8 @@ def gather(
     for n in range(len(targets)):
         own_column[n] = NONE if targets[n] == NONE else columns[targets[n]] - 1
     _intersect(store.by_user, users, own, columns, cells, cell_starts)
-    for cell in own:
-        columns[slot_in(cell)] = 0
+    for column in range(len(own)):
+        columns[slot_in(own[column])] = 0
     return Block(
         end - start, own, own_times, own_column, raters, rater_starts, users, cells, cell_starts
     )
@@ -120,18 +123,23 @@ def _intersect(
     """Copy each rater's ratings of the asker's items. `columns[item]` is its column plus one."""
     filled = cell_starts[0] = 0
     for row in range(len(users)):
+        ahead = by_user.spans[users[min(row + _LOOK_AHEAD, len(users) - 1)], 0]
+        for line in range(_LINES_AHEAD):
+            prefetch(by_user.cells.ctypes.data + np.uint64(8 * ahead + 64 * line))
         user = users[row] + 0
         start, end = bounds(by_user, user)
         if end - start > _SEARCH_RATIO * len(own):
-            for column in range(len(own)):
-                position = find(by_user, user, slot_in(own[column]))
+            for cell in own:
+                position = find(by_user, user, slot_in(cell))
                 if position != NONE:
-                    cells[filled] = pack(column, value_in(by_user.cells[CELL, position]))
+                    cells[filled] = by_user.cells[CELL, position]
                     filled += 1
         else:
             # Unsigned indices and no branch: this is the hottest loop of a small request.
-            for cell in by_user.cells[CELL][start:end]:
-                mark = columns[np.uint64(slot_in(cell))]
-                cells[np.uint64(filled)] = pack(mark - 1, value_in(cell))
-                filled += mark != 0
+            for at in range(np.uint64(start), np.uint64(end)):
+                cell = by_user.cells[CELL, at]
+                cells[np.uint64(filled)] = cell
+                filled += columns[np.uint64(slot_in(cell))] != 0
         cell_starts[row + 1] = filled
+    for n in range(filled):
+        cells[n] = pack(columns[np.uint64(slot_in(cells[n]))] - 1, value_in(cells[n]))

@@ -37,7 +37,7 @@ def user_side(
             common, common_total = common - 1, common_total - residual
             product -= residual * columns.residual[own]
         if common:
-            weight = eq.overlap(common, product, len(shared), rows.count[row])
+            weight = eq.overlap(common, product, len(shared), rows.rated[row])
             total += weight * (residual - common_total / (common + eq.OFFSET_SHRINKAGE))
             weights += weight
             informed = True

@@ -24,7 +24,7 @@ class Collection(NamedTuple):
     """The other raters of one item, as a sparse matrix of documents × the query's terms."""
 
     query: Floats  # [term] -> q_i, with the terms in the order of their ids
-    mean_frequency: Floats  # [term] -> the share of users who rated it
+    mean_frequency: Floats  # [term] -> its other raters, as a share of all users
     size: int  # The number of documents.
     document: Ints  # [entry]
     term: Ints  # [entry]
@@ -35,9 +35,9 @@ class Collection(NamedTuple):
         return np.bincount(self.document, per_entry, self.size).astype(np.float64, copy=False)
 
     def relative_length(self) -> Floats:
-        """For each entry, its document's length Σ_i w_ij over the mean length."""
+        """Each document's length Σ_i w_ij over the mean length."""
         lengths = self.total(self.weight)
-        return (lengths / (lengths.mean() or 1.0))[self.document]
+        return lengths / float(lengths.mean() or 1.0)
 
 
 Ranker = Callable[[Collection], Floats]
@@ -73,7 +73,8 @@ def lspr(c: Collection) -> Floats:
 def bm25(c: Collection) -> Floats:
     """Okapi BM25 with w_ij as the term frequency and q_i as the inverse document frequency."""
     half_saturation = BM25_K1 * (1 - BM25_B + BM25_B * c.relative_length())
-    return c.total(c.query[c.term] * c.weight * (BM25_K1 + 1) / (c.weight + half_saturation))
+    saturated = c.weight * (BM25_K1 + 1) / (c.weight + half_saturation[c.document])
+    return c.total(c.query[c.term] * saturated)
 
 
 @ranker
@@ -82,9 +83,9 @@ def dfr(c: Collection) -> Floats:
 
     A geometric model of chance with mean λ, Laplace's after-effect, and normalisation 2 (c = 1).
     """
-    frequency = c.weight * np.log2(1 + 1 / np.maximum(c.relative_length(), TIE))
-    mean = c.mean_frequency[c.term]
-    surprise = np.log2(1 + mean) + frequency * np.log2(1 + 1 / mean)
+    frequency = c.weight * np.log2(1 + 1 / np.maximum(c.relative_length(), TIE))[c.document]
+    mean = np.maximum(c.mean_frequency, TIE)
+    surprise = np.log2(1 + mean)[c.term] + frequency * np.log2(1 + 1 / mean)[c.term]
     return c.total((c.weight > 0) * surprise / (frequency + 1))
 
 

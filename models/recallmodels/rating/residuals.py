@@ -53,7 +53,7 @@ class Columns(NamedTuple):
 class Rows(NamedTuple):
     """For each other rater."""
 
-    count: Floats  # All their ratings.
+    rated: Floats  # How many ratings they have in all.
     bias: Floats
     total: Floats  # Σ residual over the items shared with the asker.
     product: Floats  # Σ residual · the asker's residual.
@@ -107,5 +107,5 @@ def fit_raters(store: Store, block: Block, norms: Norms, columns: Columns, rows:
             rows.residual[at] = residual
             total += residual
             product += residual * columns.residual[column]
-        rows.count[row], rows.bias[row] = count, bias
+        rows.rated[row], rows.bias[row] = count, bias
         rows.total[row], rows.product[row] = total, product

@@ -7,6 +7,7 @@ N = 2 · 2^⌈log2(300m)⌉ points. The constants are a reconstruction, not chec
 import functools
 
 import numpy as np
+from numpy.typing import NDArray
 
 from recallmodels.rating.arrays import Floats
 
@@ -43,12 +44,11 @@ def _spectrum(query: Floats) -> Floats:
 
 
 @functools.cache  # At most two entries for each power of two of terms.
-def _leakage(size: int, points: int) -> tuple[Floats, Floats]:
+def _leakage(size: int, points: int) -> list[NDArray[np.complex128]]:
     """The transforms of the two cotangents, by the terms' difference and by their sum."""
     offset = np.arange(1 - MAX_BREADTH, MAX_BREADTH + 1)[:, np.newaxis]
     steps = np.arange(size)
     differences = np.where(steps < size // 2, steps, steps - size)
     minus = 0.5 - offset - SPACING * differences
     plus = 2 * FIRST_BIN + 0.5 + offset + SPACING * steps
-    first, second = (np.fft.rfft(0.5 / np.tan(np.pi * bins / points)) for bins in (minus, plus))
-    return first, second
+    return [np.fft.rfft(0.5 / np.tan(np.pi * bins / points)) for bins in (minus, plus)]

@@ -9,6 +9,8 @@ import numpy as np
 from recallmodels.rating.arrays import Floats
 from recallmodels.rating.store.layout import MAX_RATERS
 
+_CELLS = 100_000  # A block of this many raters × items is always affordable.
+
 
 @dataclass(frozen=True)
 class Weights:
@@ -48,3 +50,7 @@ class Caps:
     def __post_init__(self) -> None:
         if self.items < 1 or not 1 <= self.raters <= MAX_RATERS:
             raise ValueError(f"caps need at least 1 item and 1 to {MAX_RATERS} raters, not {self}")
+
+    def raters_among(self, item_count: int) -> int:
+        """In a small catalogue each rater is cheap to read, and dense data rewards reading more."""
+        return min(max(self.raters, _CELLS // item_count), MAX_RATERS)

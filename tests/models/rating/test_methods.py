@@ -185,9 +185,22 @@ def test_a_giant_item_is_read_from_its_newest_raters_and_says_so(method):
     new = {(user, "h"): (5, user) for user in range(500, 500 + MAX_RATERS)}
     ratings = store_of(new | old | {("me", "x"): (3, 0), (1400, "x"): (3, 0)})
     found = predict(ratings, "me", ["h"], method=method)
-    read = {"community": 500 + MAX_RATERS, "blend": Caps().raters}.get(method, MAX_RATERS)
+    read = 500 + MAX_RATERS if method == "community" else MAX_RATERS
     assert (found.support[0], found.capped[0]) == (read, method != "community")
     assert (found.rating[0] == pytest.approx(5)) == (method in RANKERS)
+
+
+def test_a_sample_of_raters_stands_for_them_all_in_a_large_catalogue():
+    table = {(user, item): (user % 5 + 1, user) for user in range(900) for item in "hx"}
+    table |= {("other", str(n)): (3, 0) for n in range(600)} | {
+        ("me", "x"): (5, 0),
+        ("me", "0"): (1, 0),
+    }
+    ratings = store_of(table)
+    sample, whole = (predict(ratings, "me", ["h"], caps=Caps(raters=n)) for n in (200, 1000))
+    assert (sample.support[0], sample.capped[0]) == (200, True)
+    assert (whole.support[0], whole.capped[0]) == (900, False)
+    assert sample.rating == pytest.approx(whole.rating, abs=0.02)
 
 
 @pytest.mark.parametrize("method", ["vsm", "blend"])

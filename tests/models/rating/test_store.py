@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from numba.core import event
 
-from recallmodels.rating import Ratings
+from recallmodels.rating import METHODS, Ratings, Weights, predict, warm_up
 from recallmodels.rating.store.layout import HELD, RUN
 from recallmodels.scale import Scale
 from tests.models.rating import tables
@@ -158,6 +159,21 @@ def test_a_bad_batch_changes_nothing(codes, values, message):
     with pytest.raises(ValueError, match=message):
         ratings.update([1, 2], ["a", "b"], codes, values)
     assert_holds(ratings, {})
+
+
+def test_no_kind_of_input_compiles_anything_after_warm_up():
+    warm_up()
+    fields = [("flag", "u1"), ("user", "u8"), ("item", "i4"), ("value", "f8"), ("time", "i8")]
+    rows = np.frombuffer(np.ones(1, fields).tobytes(), fields)  # Read-only and unaligned.
+    with event.install_recorder("numba:compile") as compiled:
+        ratings = store_of(tables.random_table(0), Scale(0, 5, 1))
+        ratings.update(rows["user"], ["a", "b"], rows["item"], rows["value"], rows["time"])
+        for method in METHODS:
+            predict(ratings, np.uint64(2**64 - 1), [], method=method)
+            predict(ratings, 1, ["b", "i1"], method=method, time=1, weights=Weights(mood=1))
+        ratings.forget_item("b", 5)
+        ratings.forget_user("nobody", 5)
+    assert not compiled.buffer
 
 
 def test_a_first_load_of_withdrawals_leaves_an_empty_store_that_works():

@@ -9,6 +9,7 @@ from recallmodels.rating.store.layout import (
     CELL,
     COUNT,
     HELD,
+    MIN_HELD,
     TIME,
     USERS,
     WITHDRAWN,
@@ -27,6 +28,7 @@ def loaded(store: Store, keys: Ints, items: Slots, values: Ints, times: Ints) ->
     """An empty `store` with the rows applied in order, packed tight."""
     ordered = np.sort(keys)
     distinct = ordered[np.append(True, ordered[1:] != ordered[:-1])]
+    del ordered
     size = len(distinct) + 1
     users = np.empty(len(keys), np.int32)
     directory = directory_of(distinct, size)
@@ -34,11 +36,13 @@ def loaded(store: Store, keys: Ints, items: Slots, values: Ints, times: Ints) ->
     by_user = store.by_user._replace(spans=np.zeros((size, 2), np.int32))
     by_user = repacked(by_user, np.bincount(users, minlength=size).astype(np.int32))
     store = store._replace(users=directory, by_user=by_user, user_sums=np.zeros(size, np.int64))
-    np.left_shift(items, 32, out=ordered, dtype=np.int64)
-    ordered |= np.arange(len(keys))
-    ordered.sort()
-    _distribute(store, ordered, users, values, times)
-    del ordered, users
+    # Gathering each column first, rather than within the kernel, lets its cache misses overlap.
+    rows, _ = _sort(items)
+    order, users = _sort(users.take(rows))
+    rows = rows.take(order)
+    del order
+    _append(store, users, items.take(rows), values.take(rows), times.take(rows))
+    del rows, users
     store = with_user_slots(store)
     if store.totals[COUNT] < 0.95 * len(keys):
         store = store._replace(by_user=repacked(store.by_user))
@@ -58,12 +62,13 @@ def with_user_slots(store: Store) -> Store:
 
 
 def reindexed(store: Store) -> Store:
-    """`store` with every item's list of newest raters topped up from the users' lists."""
+    """`store` with the items' lists of newest raters topped up, where they run low."""
     counts = store.item_sums[:, COUNT]
     lengths = np.minimum(counts, HELD).astype(np.int32)
-    wanted = np.where(store.by_item.spans[:, 1] < lengths, counts, 0)
+    is_low = store.by_item.spans[:, 1] < np.minimum(counts, (MIN_HELD + HELD) // 2)
+    wanted = np.where(is_low, counts, 0)
     store = store._replace(by_item=repacked(store.by_item, lengths))
-    ends = np.where(wanted > 0, np.cumsum(wanted) - wanted, NONE)
+    ends = np.where(is_low, np.cumsum(wanted) - wanted, NONE)
     _index(store, ends, np.empty((2, wanted.sum()), np.int64))
     return store
 
@@ -81,13 +86,22 @@ def older_than(store: Store, users: Slots, item: int, until: int) -> tuple[Ints,
         pairs = np.empty(count, np.int64)
 
 
+def _sort(slots: Slots) -> tuple[Ints, Slots]:
+    """A stable order, and the slots in it. Sorting packed cells is much faster than `argsort`."""
+    cells = np.left_shift(slots, 32, dtype=np.int64)
+    cells |= np.arange(len(slots), dtype=np.int32)
+    cells.sort()
+    ordered = (cells >> 32).astype(np.int32)
+    cells &= 0xFFFFFFFF
+    return cells, ordered
+
+
 @routine
-def _distribute(store: Store, by_item: Ints, users: Slots, values: Ints, times: Ints) -> None:
-    """Append rows, given as sorted (item, row), to their users' lists; a repeat replaces."""
+def _append(store: Store, users: Slots, items: Slots, values: Ints, times: Ints) -> None:
+    """Append rows, sorted by user and item, to their users' lists; a repeat replaces."""
     lists = store.by_user
-    for entry in by_item:
-        item, row = slot_in(entry), value_in(entry)
-        user = users[row] + 0
+    for row in range(len(users)):
+        user, item = users[row] + 0, items[row] + 0
         start, end = bounds(lists, user)
         if start < end and slot_in(lists.cells[CELL, end - 1]) == item:
             end -= 1
@@ -95,6 +109,7 @@ def _distribute(store: Store, by_item: Ints, users: Slots, values: Ints, times: 
         if values[row] != WITHDRAWN:
             lists.cells[CELL, end], lists.cells[TIME, end] = pack(item, values[row]), times[row]
             tally(store, user, end - start, item, values[row], 1)
+            store.latest[item] = max(store.latest[item], times[row])
             end += 1
         lists.spans[user, 1] = end - start
 

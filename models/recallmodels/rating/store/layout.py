@@ -36,6 +36,7 @@ class Store(NamedTuple):
     user_sums: Ints  # [user]
     item_sums: Ints  # [item] -> (COUNT, SUM)
     item_keys: Ints  # [item] -> a hash of its id, to break ties whatever its slot
+    latest: Ints  # [item] -> a time that none of its ratings is after
     totals: Ints
 
 

@@ -4,14 +4,13 @@ A list's room follows from its length, in steps of at most an eighth. When that 
 moves, and its old block waits on a chain for the next list of that size.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numba.core import cgutils, types
-from numba.extending import intrinsic
 
 from recallmodels.jit import inner, routine
 from recallmodels.rating.arrays import Ints, Slots
+from recallmodels.rating.intrinsics import memmove
 
 NONE = -1
 SIZE_CLASSES = 256
@@ -76,9 +75,7 @@ def close_gap(lists: Lists, owner: int, position: int) -> None:
 @inner
 def move(lists: Lists, to: int, source: int, count: int) -> None:
     for field in range(len(lists.cells)):
-        _memmove(
-            lists.cells[field, to:].ctypes.data, lists.cells[field, source:].ctypes.data, count
-        )
+        memmove(lists.cells[field, to:].ctypes.data, lists.cells[field, source:].ctypes.data, count)
 
 
 @inner
@@ -134,14 +131,3 @@ def _pack(lists: Lists, lengths: Slots, packed: Lists) -> None:
         packed.spans[owner, 0] = used
         used += _size_class(lengths[owner] + 0)[1]
     packed.vacant[SIZE_CLASSES] = used
-
-
-@intrinsic  # type: ignore[untyped-decorator]
-def _memmove(_context: Any, to: Any, source: Any, cells: Any) -> Any:
-    """C's memmove of 8-byte cells: numba does not vectorise a copy between overlapping ranges."""
-
-    def generate(_target: Any, builder: Any, _signature: Any, arguments: Any) -> None:
-        to, source = (builder.inttoptr(address, cgutils.voidptr_t) for address in arguments[:2])
-        cgutils.raw_memmove(builder, to, source, arguments[2], 8)
-
-    return types.void(types.uintp, types.uintp, types.int64), generate

@@ -3,6 +3,7 @@
 import hashlib
 import math
 from collections.abc import Sequence
+from itertools import repeat
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -61,6 +62,7 @@ class Ratings:
             user_sums=np.zeros(1, np.int64),
             item_sums=np.zeros((0, 2), np.int64),
             item_keys=np.zeros(0, np.int64),
+            latest=np.zeros(0, np.int64),
             totals=np.zeros(TOTALS, np.int64),
         )
         self.item_ids: list[str] = []  # By slot; a vacant slot holds "".
@@ -84,13 +86,15 @@ class Ratings:
     @property
     def nbytes(self) -> int:
         """The size of the arrays, room to grow included. Item ids come on top."""
-        users, by_user, by_item, *sums = self.store
-        return sum(array.nbytes for array in (*users, *by_user, *by_item, *sums, self._marks))
+        store = self.store
+        arrays = (*store.users, *store.by_user, *store.by_item, *store[3:], self._marks)
+        return sum(np.asarray(array).nbytes for array in arrays)
 
     def slots_of(self, item_ids: Sequence[str]) -> Slots:
         """Each item's slot, or NONE if it has no ratings."""
-        slot = self._item_slots.get
-        return np.array([slot(item, NONE) for item in item_ids], np.int32)
+        return np.fromiter(
+            map(self._item_slots.get, item_ids, repeat(NONE)), np.int32, len(item_ids)
+        )
 
     def marks(self) -> Slots:
         """Zeroed scratch space for a query: an entry for each item slot, then each user slot."""
@@ -101,7 +105,7 @@ class Ratings:
 
     def count_of(self, user: User) -> int:
         """How many ratings the user has."""
-        return int(self.store.by_user.spans[self._user_slots(user), 1].sum())
+        return sum(self.store.by_user.spans[:, 1][self._user_slots(user)].tolist())
 
     def of_user(self, user: User) -> dict[str, tuple[float, int | None]]:
         """The user's ratings, as item -> (value, time)."""
@@ -132,12 +136,10 @@ class Ratings:
 
         Raises ValueError, having changed nothing, if a value is outside the scale.
         """
-        keys = _as_keys(users)
-        codes = np.ascontiguousarray(item_codes, np.int32)
-        given = np.ascontiguousarray(values, np.float64)
-        when = (
-            np.full(len(keys), UNTIMED) if times is None else np.ascontiguousarray(times, np.int64)
-        )
+        # Copies, because a read-only or unaligned array would make numba compile the kernels again.
+        keys, codes = _as_keys(users), np.array(item_codes, np.int32)
+        given = np.array(values, np.float64)
+        when = np.full(len(keys), UNTIMED) if times is None else np.array(times, np.int64)
         if not len(keys) == len(codes) == len(given) == len(when):
             raise ValueError("users, item_codes, values and times must have one length")
         ticks = np.empty(len(keys), np.int64)
@@ -148,8 +150,8 @@ class Ratings:
         if bad != NONE:
             raise ValueError(f"rating {given[bad]:g} is outside the scale {self.scale}")
         if len(item_ids) > len(codes):
-            used, codes = np.unique(codes, return_inverse=True)
-            item_ids = [item_ids[code] for code in used]
+            used, positions = np.unique(codes, return_inverse=True)
+            item_ids, codes = [item_ids[code] for code in used.tolist()], positions.astype(np.int32)
         slots = self._enrol_items(item_ids)
         self._earliest = min(self._earliest, earliest)
         if len(keys) > RUN and not len(self):
@@ -208,15 +210,19 @@ class Ratings:
         counts = store.item_sums[touched, COUNT]
         for slot in set(touched[counts == 0].tolist()):
             del self._item_slots[self.item_ids[slot]]
-            self.item_ids[slot], store.item_keys[slot] = "", 0
+            self.item_ids[slot], store.item_keys[slot], store.latest[slot] = "", 0, 0
             self._vacant_items.append(slot)
         if np.any(store.by_item.spans[touched, 1] < np.minimum(counts, MIN_HELD)):
             self.store = bulk.reindexed(store)
 
     def _enrol_items(self, item_ids: Sequence[str]) -> Slots:
-        known = self._item_slots
-        slots = [known[item] if item in known else self._enrol_item(item) for item in item_ids]
-        return np.array(slots, np.int32)
+        slots = self.slots_of(item_ids)
+        for n in (slots == NONE).nonzero()[0].tolist():
+            item = item_ids[n]
+            slots[n] = (
+                self._item_slots[item] if item in self._item_slots else self._enrol_item(item)
+            )
+        return slots
 
     def _enrol_item(self, item: str) -> int:
         if not self._vacant_items:
@@ -226,6 +232,7 @@ class Ratings:
                 by_item=store.by_item._replace(spans=padded(store.by_item.spans, size)),
                 item_sums=padded(store.item_sums, size),
                 item_keys=padded(store.item_keys, size),
+                latest=padded(store.latest, size),
             )
             self.item_ids += [""] * (size - old)
             self._vacant_items += range(size - 1, old - 1, -1)
@@ -237,7 +244,7 @@ class Ratings:
         """The user's slot, or nothing."""
         slots = np.empty(1, np.int32)
         look_up(self.store.users, np.array([key_of(user)]), slots)
-        return slots[slots != NONE]
+        return slots[:0] if slots[0] == NONE else slots
 
     def _all_users(self) -> Slots:
         return np.arange(len(self.store.user_sums), dtype=np.int32)
@@ -245,7 +252,7 @@ class Ratings:
 
 def _as_keys(users: ArrayLike) -> Ints:
     if isinstance(users, np.ndarray) and users.dtype in (np.uint64, np.int64):
-        return np.ascontiguousarray(users).view(np.int64)
+        return users.astype(np.int64)
     return np.array([key_of(user) for user in users], np.int64)  # type: ignore[arg-type,union-attr]
 
 

@@ -25,6 +25,8 @@ from recallmodels.rating.store.newest import is_older
 from recallmodels.rating.store.sums import tally
 
 DONE, NEEDS_USER_SLOTS, NEEDS_USER_CELLS, NEEDS_ITEM_CELLS = range(4)
+# A full list of raters drops this many of its oldest at once: too few to change its block's size.
+_SHED = 100
 
 
 @routine
@@ -129,23 +131,22 @@ def _delete(by_user: Lists, user: int, position: int) -> None:
 def _add_rater(store: Store, user: int, item: int, value: int, time: int) -> None:
     by_item = store.by_item
     start, end = bounds(by_item, item)
-    is_partial = end - start < store.item_sums[item, COUNT] or end - start == HELD
-    if is_partial and not _is_held(store, user, item, time):
-        return
+    if end - start == HELD:
+        move(by_item, start, start + _SHED, HELD - _SHED)
+        end -= _SHED
+        by_item.spans[item, 1] = end - start
     low, high = start, end
-    middle = end - 1  # Live ratings are nearly always the newest, so look there first.
+    if time > store.latest[item]:  # Nearly every live rating, and it needs no search.
+        store.latest[item], low = time, end
+    elif end - start < store.item_sums[item, COUNT] and not _is_held(store, user, item, time):
+        return
     while low < high:
+        middle = (low + high) >> 1
         if _is_newer(store, user, item, time, middle):
             low = middle + 1
         else:
             high = middle
-        middle = (low + high) >> 1
-    if end - start == HELD:
-        position = low - 1
-        move(by_item, start, start + 1, position - start)
-    else:
-        position = open_gap(by_item, item, low - start)
-    by_item.cells[CELL, position] = pack(user, value)
+    by_item.cells[CELL, open_gap(by_item, item, low - start)] = pack(user, value)
 
 
 @inner
