@@ -1,0 +1,77 @@
+"""Write to a store and ask its models, with no Kafka between."""
+
+import asyncio
+import json
+
+from recallstream.events import PredictionRequest, Trigger
+from recallstream.events.fields import now
+from recallstream.events.kinds import KINDS
+from recallstream.events.reader import EventReader
+from recallstream.store.reads import read_histories
+from recallstream.worker.context import Context
+from recallstream.worker.mirror import Mirror
+from recallstream.worker.scoring import Scorer
+
+PARTITION = "events:0"
+_ASKED_AT = now()
+
+
+async def apply(store, *events):
+    """Store events, given as JSON values, as the next ones of a partition."""
+    reader, start = EventReader(store.settings.scale), (await store.positions()).get(PARTITION, 0)
+    for first in range(0, len(events), 1_000):
+        changes, batch = store.changes(), events[first : first + 1_000]
+        for event in batch:
+            changes.add(*reader.read(KINDS[event["type"]], json.dumps(event), now()))
+        await store.write(changes, [(PARTITION, start + first, start + first + len(batch))])
+
+
+async def start_mirror(closing, store):
+    mirror = Mirror(Context(store.settings, store, publisher=None))
+    task = asyncio.create_task(mirror.run())
+    closing.callback(task.cancel)
+    await asyncio.wait_for(mirror.is_loaded.wait(), 200)
+    return mirror
+
+
+async def caught_up(store, mirror):
+    positions = await store.positions()
+    async with asyncio.timeout(60):
+        while mirror.positions != positions:
+            await mirror.moved.wait()
+    return mirror.models
+
+
+async def predict(store, mirror, user_id, item_id, **fields):
+    """The one prediction, as (rating, support)."""
+    request = PredictionRequest(request_id="r", user_id=user_id, item_ids=[item_id], **fields)
+    models = await caught_up(store, mirror)
+    answer = await mirror.compute(Scorer(store.settings).predict, models, request, _ASKED_AT)
+    [found] = answer.predictions
+    return round(found.rating, 7), found.support
+
+
+async def recall(store, mirror, user_id, item_id, **fields):
+    """Each recalled item's distance."""
+    trigger = Trigger(request_id="r", user_id=user_id, item_id=item_id, **fields)
+    models = await caught_up(store, mirror)
+    histories, _ = await read_histories(store, [user_id])
+    history = models.history(histories[user_id], store.horizon)
+    answer = await mirror.compute(Scorer(store.settings).recall, models, trigger, now(), history)
+    return {each.item_id: round(each.distance, 7) for each in answer.items}
+
+
+def every_byte(client):
+    """All keys and values in a Redis, end to end."""
+    readers = {
+        b"hash": client.hgetall,
+        b"list": lambda key: client.lrange(key, 0, -1),
+        b"stream": client.xrange,
+    }
+
+    def flat(value):
+        if isinstance(value, bytes):
+            return value
+        return b"\n".join(map(flat, value.items() if isinstance(value, dict) else value))
+
+    return flat([(key, readers[client.type(key)](key)) for key in client.scan_iter(count=1_000)])
