@@ -123,7 +123,7 @@ class Settings(BaseSettings):
     feed_bytes: int = Field(32_000_000, ge=1_000)
     """Size of the feed of changes in Redis. A worker further behind reloads."""
     accept_loss: bool = False
-    """Go on although Kafka no longer has events that Redis lacks."""
+    """At this start, give up the events that Redis lacks and Kafka no longer has."""
     http: str = "127.0.0.1:8080"
     """Where the worker serves HTTP, as HOST:PORT, or off."""
     http_token: SecretStr | None = None
