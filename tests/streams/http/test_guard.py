@@ -1,0 +1,132 @@
+"""Who may ask, and how much."""
+
+import gzip
+from contextlib import ExitStack
+
+import pytest
+
+from recallstream.http.bodies import MAX_BODY_BYTES
+from recallstream.http.guard import MAX_IN_FLIGHT
+from tests.servers.stack import eventually
+from tests.streams.http.calls import BEARER, TOKEN, call, reply_on, send_raw
+
+ASK = {"user_id": "guarded-user", "item_id": "x"}
+GZIP = {"Content-Encoding": "gzip"}
+HEAD = b"POST /v1/recall HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\n"
+PRIVATE = {
+    "/v1/recall": ASK,
+    "/v1/predictions": {"user_id": "guarded-user", "item_ids": []},
+    "/v1/events": [],
+    "/metrics": None,
+    "/openapi.json": None,
+    "/console/overview": None,
+    "/console/experiments": None,
+    "/console/user": {"user_id": "guarded-user"},
+    "/console/items": {"item_ids": ["x"]},
+}
+
+
+@pytest.mark.parametrize("path", PRIVATE)
+def test_a_token_applies_on_loopback_too(locked, path):
+    wrong = [b"", b"Bearer", b"Bearer \xff", f"Bearer {TOKEN[:-1]}".encode(), TOKEN.encode()]
+    for header in wrong:
+        reply = call(locked.worker, path, PRIVATE[path], {"Authorization": header})
+        assert (reply.status, reply.headers["WWW-Authenticate"]) == (401, "Bearer")
+
+    assert call(locked.worker, path, PRIVATE[path], BEARER).status == 200
+
+
+def test_probes_and_the_consoles_files_need_no_token_and_nothing_else_is_open(locked):
+    for path in ("/healthz", "/", "/static/main.js"):
+        assert call(locked.worker, path).status == 200
+    assert call(locked.worker, "/readyz").json == {"ready": True}
+    assert call(locked.worker, "/readyz", headers=BEARER).json == {"ready": True, "problems": {}}
+    for path, status in {"/static/../metrics": 404, "/static/..%2Fguard.py": 404}.items():
+        assert call(locked.worker, path).status == 401
+        assert call(locked.worker, path, headers=BEARER).status == status
+
+
+def test_with_a_token_a_proxy_may_use_any_host_name(locked):
+    proxied = BEARER | {"Host": "recall.example", "Origin": "https://recall.example"}
+
+    assert call(locked.worker, "/v1/recall", ASK, proxied).status == 200
+
+
+def test_the_log_holds_no_token_and_no_user_id(locked):
+    call(locked.worker, "/v1/recall?user=guarded-user", ASK | {"method": "magic"}, BEARER)
+    for malformed in (
+        HEAD + f"Authorization : Bearer {TOKEN}\r\n\r\n".encode(),
+        b"GET /guarded-user" + b"x" * 10_000 + b" HTTP/1.1\r\n\r\n",
+    ):
+        with send_raw(locked.worker, malformed) as connection:
+            assert reply_on(connection).status == 400
+
+    logged = locked.worker.log.read_text()
+    assert f"Serving HTTP at {locked.worker.url}" in logged
+    assert TOKEN[-10:] not in logged
+    assert "guarded-user" not in logged
+
+
+@pytest.mark.parametrize(
+    ("headers", "status"),
+    [
+        ({"Content-Type": "text/plain"}, 415),
+        ({"Content-Type": "application/x-www-form-urlencoded"}, 415),
+        ({"Content-Type": "application/json; charset=utf-8"}, 200),
+        ({"Sec-Fetch-Site": "cross-site"}, 403),
+        ({"Sec-Fetch-Site": "same-site"}, 403),
+        ({"Sec-Fetch-Site": "same-origin"}, 200),
+        ({"Origin": "null"}, 403),
+        ({"Origin": "http://localhost:1", "Host": "localhost:2"}, 403),
+        ({"Origin": "http://localhost:2", "Host": "localhost:2"}, 200),
+        ({"Host": "rebound.example:8080", "Sec-Fetch-Site": "same-origin"}, 403),
+        ({"Host": "127.0.0.1.rebound.example"}, 403),
+        ({"Host": "[::1]:9"}, 200),
+    ],
+)
+def test_another_sites_page_is_refused(worker, headers, status):
+    reply = call(worker, "/v1/recall", ASK, headers)
+
+    assert reply.status == status
+    assert "Access-Control-Allow-Origin" not in reply.headers
+
+
+@pytest.mark.parametrize(
+    ("body", "headers", "status"),
+    [
+        (lambda: b" " * (MAX_BODY_BYTES + 1), {}, 413),
+        (lambda: iter([b" " * 100_000] * 11), {}, 413),
+        (lambda: gzip.compress(b" " * 20 * MAX_BODY_BYTES), GZIP, 413),
+        (lambda: gzip.compress(b"[]")[:-4], GZIP, 400),
+        (lambda: gzip.compress(b"[]") * 2, GZIP, 400),
+        (lambda: b"[]", GZIP, 400),
+        (lambda: b"[]", {"Content-Encoding": "br"}, 415),
+        (lambda: b"[]".ljust(MAX_BODY_BYTES), {}, 200),
+    ],
+)
+def test_bodies_are_bounded(worker, body, headers, status):
+    assert call(worker, "/v1/events", body(), headers).status == status
+
+
+def test_overload_is_refused_while_probes_pass_and_slow_bodies_lose_their_place(worker):
+    with ExitStack() as stack:
+        unfinished = HEAD + b"Content-Length: 100\r\n\r\n{"
+        slow = [stack.enter_context(send_raw(worker, unfinished)) for _ in range(MAX_IN_FLIGHT)]
+
+        def refused():
+            reply = call(worker, "/v1/recall", ASK)
+            return reply.status == 503 and reply
+
+        assert eventually(refused, 10).headers["Retry-After"] == "1"
+        assert [call(worker, path).status for path in ("/readyz", "/metrics")] == [200, 200]
+        statuses = [reply_on(connection).status for connection in slow]
+
+    # One may have arrived while a request of `refused` held the last place.
+    assert statuses.count(408) >= MAX_IN_FLIGHT - 1
+    assert call(worker, "/v1/recall", ASK).status == 200
+
+
+def test_a_wrong_path_or_method_gets_json(worker):
+    assert "openapi.json" in call(worker, "/v2/recall", ASK).json["error"]
+    reply = call(worker, "/v1/recall")
+    assert (reply.status, reply.headers["Allow"]) == (405, "POST")
