@@ -44,7 +44,7 @@ PARTS = ("mean", *(field.name for field in fields(Weights)))
 class Caps:
     """How many of the user's newest ratings, and of each item's, one prediction reads."""
 
-    items: int = 1000
+    items: int = 2000
     raters: int = 250
 
     def __post_init__(self) -> None:
