@@ -66,7 +66,8 @@ def test_it_reads_only_committed_messages_and_escapes_them(shop):
     ):
         producer.begin_transaction()
         for message in messages:
-            producer.produce(shop.prefix + "shop", json.dumps(message, ensure_ascii=False))
+            value = json.dumps(message, ensure_ascii=False)
+            producer.produce(shop.prefix + "shop", value, headers=[(b"not UTF-8 \xff", b"")])
         producer.flush(60)
         end(60)
 

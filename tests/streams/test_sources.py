@@ -73,6 +73,12 @@ def test_a_path_that_finds_nothing_is_refused_by_name(type, name, path):
     assert outcome.endswith(f"in the {type} rule for theirs")
 
 
+def test_an_expression_that_gives_no_json_is_refused():
+    [outcome] = outcomes([rule("item", fields={"text": "&title"})], {"item_id": "i"})
+
+    assert outcome.startswith("unmapped: an expression gives something that is not JSON")
+
+
 def test_a_mistyped_user_does_not_erase_the_item_beside_it():
     [outcome] = outcomes([rule("erasure", fields={"user_id": "usr"})], {"item_id": "i"})
 

@@ -9,7 +9,7 @@ from typing import Any, Self
 
 from jmespath.exceptions import JMESPathError
 from pydantic import BaseModel, ConfigDict, Field, model_validator
-from pydantic_core import from_json, to_json
+from pydantic_core import PydanticSerializationError, from_json, to_json
 
 from recallstream.errors import BadEvent
 from recallstream.events.expressions import Evaluator, Failed, parse
@@ -98,7 +98,10 @@ class Source(BaseModel):
                 event[name] = self._value(name, path, scope, evaluator)
             except Failed as error:
                 problems.append(f"{name}: {error}")
-        return self._incomplete(event, "; ".join(problems)) if problems else to_json(event)
+        try:
+            return self._incomplete(event, "; ".join(problems)) if problems else to_json(event)
+        except PydanticSerializationError:
+            return self._incomplete({}, "an expression gives something that is not JSON")
 
     def _value(self, name: str, path: str, scope: dict[str, Any], evaluator: Evaluator) -> Any:
         value = evaluator.find(path, scope)

@@ -10,6 +10,7 @@ from aiokafka.admin import AIOKafkaAdminClient
 
 from recallstream.errors import Unreachable
 from recallstream.kafka.connection import client_options, name_of, started
+from recallstream.kafka.header_keys import tolerate_bad_header_keys
 from recallstream.settings import Settings
 
 Spans = dict[TopicPartition, range]
@@ -69,6 +70,7 @@ class Browser:
 
 @asynccontextmanager
 async def open_browser(settings: Settings) -> AsyncIterator[Browser]:
+    tolerate_bad_header_keys()
     options = client_options(settings)
     reading = {"auto_offset_reset": "earliest", "isolation_level": "read_committed"}
     async with (

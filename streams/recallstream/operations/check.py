@@ -1,6 +1,5 @@
 """Try the settings, the connections and the mapping as a worker would, and write nothing."""
 
-import json
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -123,6 +122,6 @@ class _Rehearsal:
         except BadEvent as error:
             return error
         event.time = from_micros(time)
-        shown = json.loads(event.model_dump_json(exclude_defaults=True))
+        shown = event.model_dump(mode="json", exclude_defaults=True)
         self.trial.events.setdefault(kind.type, Tally()).add(shown)
         return None
