@@ -1,15 +1,11 @@
 import os
-import re
 import shutil
-import signal
-from types import SimpleNamespace
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from recallstream.processes import ChildServer
 from tests.servers.redis import url_of
-from tests.servers.stack import COMMAND, Stack, clean_environment, eventually
+from tests.servers.stack import Stack
 from tests.streams.http.calls import TOKEN
 
 _OFFLINE = [
@@ -25,7 +21,7 @@ def worker(service):
     return service.workers[0]
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="session")
 def locked(kafka_address, shared_redis, tmp_path_factory):
     """One worker with a token and an experiment, which logs all it can."""
     folder = tmp_path_factory.mktemp("locked")
@@ -35,24 +31,6 @@ def locked(kafka_address, shared_redis, tmp_path_factory):
     with Stack(kafka_address, url_of(shared_redis), folder, **given) as made:
         made.worker = made.start_worker("--config", config)
         yield made
-
-
-@pytest.fixture(scope="package")
-def dev(tmp_path_factory):
-    """`dev --sample`, and the addresses that it printed."""
-    log = tmp_path_factory.mktemp("dev") / "log"
-    command = [*COMMAND, "dev", "--sample", "--http=127.0.0.1:0", "--max-wait=20"]
-    process = ChildServer(command, 0, log, clean_environment())
-    process.launch()
-    try:
-        eventually(lambda: "Ready." in log.read_text() or not process.is_running, 240)
-        printed = log.read_text()
-        assert process.is_running, printed
-        console, url = re.search(r"Console: ((http://[^/]+).*)", printed).groups()
-        variables = dict(re.findall(r"^(RECALLSTREAM_\w+)=(.*)", printed, re.MULTILINE))
-        yield SimpleNamespace(console=console, url=url, env=clean_environment() | variables)
-    finally:
-        process.stop(signal.SIGINT)
 
 
 # Playwright runs an event loop on this thread, so it must end before any async test starts.

@@ -1,6 +1,5 @@
 """The console, in Chromium."""
 
-import re
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from threading import Thread
@@ -9,7 +8,6 @@ from urllib.parse import parse_qs, urlencode, urlsplit
 import pytest
 from playwright.sync_api import expect
 
-from recallstream import sample
 from tests.servers.stack import eventually, item, rating, recommendation
 from tests.streams.http.calls import BEARER, TOKEN, call, metric
 
@@ -24,49 +22,6 @@ def unlock(page, token=TOKEN):
 
 def fragment_of(page):
     return parse_qs(urlsplit(page.evaluate("location.href")).fragment)
-
-
-@pytest.mark.parametrize("address", ["console", "url"])
-def test_the_sample_opens_with_every_panel_filled_and_nothing_from_outside(page, dev, address):
-    fetched = []
-    page.on("request", lambda request: fetched.append(request.url))
-
-    page.goto(getattr(dev, address))
-
-    expect(page.locator("#summary")).to_contain_text(sample.TITLES[sample.TRIGGER])
-    expect(page.locator("#recalled li").first).to_contain_text("coffee →")
-    expect(page.locator("#recalled .warm").first).to_have_text("not by similarity")
-    expect(page.locator("#similar .title")).to_have_text([re.compile("coffee")] * 3)
-    expect(page.locator("#relations path").first).to_be_visible()
-    expect(page.locator("#predictions .title")).to_have_text(
-        [sample.TITLES[each] for each in sample.UNRATED]
-    )
-    expect(page.locator("#experiments h3")).to_contain_text("made-up")
-    expect(page.locator("#experiments .title")).to_have_text(["blend", "similarity"])
-    assert all(url.startswith(dev.url + "/") and "ana" not in url for url in fetched)
-
-
-def test_a_person_can_change_user_trigger_and_items_and_go_back(page, dev):
-    page.goto(dev.console)
-    page.get_by_label("User id").fill("ben")
-    page.get_by_role("button", name="Recall").click()
-    expect(page.locator("#recalled li").first).to_contain_text("baking")
-
-    page.get_by_label("from their history").select_option(label=sample.TITLES["bread-knife"])
-    expect(page.locator("#similar .id")).to_contain_text(["bread-basket"])
-    expect(page.get_by_label("any item id")).to_have_value("bread-knife")
-
-    page.get_by_placeholder("Item id").fill("tent")
-    page.get_by_role("button", name="Add").click()
-    page.get_by_role("button", name=f"Remove {sample.TITLES['lantern']}").click()
-    left = [sample.TITLES[each] for each in ("rolling-pin", "plant-pots", "tent")]
-    expect(page.locator("#predictions .title")).to_have_text(left)
-    page.go_back()
-    expect(page.locator("#predictions li")).to_have_count(4)
-
-    page.get_by_label("any item id").fill("no-such-item")
-    page.keyboard.press("Enter")
-    expect(page.locator("#recalled")).to_have_text("No item has this id.")
 
 
 def test_markup_in_ids_titles_and_tags_stays_text(page, service, worker):

@@ -29,6 +29,12 @@ export function span(className, from, to) {
   return node;
 }
 
+/** A list's row: a title, marks on a track and their figure, above some facts. */
+export function gauge({ title, marks, figure, button, facts }) {
+  const parts = [el("bdi", "title", title), el("div", "track", ...marks), el("b", "number", figure)];
+  return el("li", "", el("div", "line", ...parts, button), el("div", "facts", ...facts));
+}
+
 const latest = new Map();
 
 /** Fill a panel with what `render` gives, or with its error. A slow, older call never wins. */

@@ -1,7 +1,7 @@
 // Each experiment's arms: take rates and their intervals.
 
 import { call } from "./api.js";
-import { count, el, note, percent, span } from "./dom.js";
+import { count, el, gauge, note, percent, span } from "./dom.js";
 
 const points = (share) => `${share < 0 ? "−" : "+"}${Math.abs(share * 100).toFixed(1)}`;
 
@@ -27,22 +27,13 @@ function experiment(name, { arms, differences }) {
 }
 
 function arm({ method, users, shown, taken, take_rate: rate, low, high }, top) {
-  const marks = [span("range", low / top, high / top), span("point", rate / top, rate / top)];
-  return el(
-    "li",
-    "",
-    el(
-      "div",
-      "line",
-      el("bdi", "title", method),
-      el("div", "track", ...marks),
-      el("b", "number", percent(rate, 1)),
-    ),
-    el(
-      "div",
-      "facts",
+  return gauge({
+    title: method,
+    marks: [span("range", low / top, high / top), span("point", rate / top, rate / top)],
+    figure: percent(rate, 1),
+    facts: [
       el("span", "", `${count(taken)} of ${count(shown)} answers taken, by ${count(users)} users`),
       el("span", "", `95% interval ${percent(low, 1)} to ${percent(high, 1)}`),
-    ),
-  );
+    ],
+  });
 }

@@ -1,7 +1,7 @@
 // Predicted ratings, with their reasons.
 
 import { call, describe } from "./api.js";
-import { count, el, note, span } from "./dom.js";
+import { count, el, gauge, note, span } from "./dom.js";
 import { staleNote } from "./recalls.js";
 
 const BASES = {
@@ -25,24 +25,16 @@ export async function predictionList({ user, items, ranker }, scale, remove) {
     const button = el("button", "remove", "×");
     button.ariaLabel = `Remove ${title}`;
     button.onclick = () => remove(found.item_id);
-    return el(
-      "li",
-      "",
-      el(
-        "div",
-        "line",
-        el("bdi", "title", title),
-        el("div", "track", span("bar", 0, (found.rating - scale.low) / (scale.high - scale.low))),
-        el("b", "number", found.rating.toFixed(2)),
-        button,
-      ),
-      el(
-        "div",
-        "facts",
+    return gauge({
+      title,
+      marks: [span("bar", 0, (found.rating - scale.low) / (scale.high - scale.low))],
+      figure: found.rating.toFixed(2),
+      button,
+      facts: [
         el("span", "", `${BASES[found.basis]}, support ${count(found.support)}`),
         own && el("span", "", `they gave ${own.rating} to `, el("bdi", "", itemOf(own.item_id).title)),
-      ),
-    );
+      ],
+    });
   });
   return [el("ul", "items", ...rows), staleNote(answer)];
 }
