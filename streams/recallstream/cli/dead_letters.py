@@ -26,7 +26,7 @@ def _time(text: str) -> datetime:
     try:
         return TypeAdapter(datetime).validate_python(text)
     except ValidationError:
-        raise ValueError(f"{text!r} is not RFC 3339, or Unix seconds or milliseconds") from None
+        raise click.BadParameter(f"{text!r} is not RFC 3339 or a Unix time") from None
 
 
 def _with_filters(command: Command) -> Command:
