@@ -109,6 +109,21 @@ def test_accepting_a_loss_does_not_accept_the_next(stack, own_redis, admin):
         complaint(health, "Kafka has deleted")
 
 
+def test_predictions_go_on_while_redis_is_down(stack, own_redis):
+    with worker_thread(stack) as health:
+        rate(stack, 1)
+        until_supported_by(stack, 1)
+
+        own_redis.stop(signal.SIGKILL)
+
+        complaint(health, "Redis")
+        until_supported_by(stack, 1)
+        rate(stack, 2)
+        assert support(stack, "tea") == (1, True)
+        own_redis.start()
+        until_supported_by(stack, 2)
+
+
 def test_a_full_redis_holds_up_writes_and_no_answer(stack, own_redis):
     with worker_thread(stack):
         rate(stack, 1)

@@ -79,7 +79,7 @@ async def _send_with_a_bad_header_key(stack, topic, values, compression):
         await (await producer.send_batch(batch, stack.prefix + topic, partition=0))
 
 
-def test_a_header_key_that_is_not_utf8_stops_nothing(has_apache_kafka, stack, monkeypatch):
+def test_a_header_key_that_is_not_utf8_stops_nothing(has_apache_kafka, stack, monkeypatch, caplog):
     # The worker replaces this for its whole process, so have it put back afterwards.
     monkeypatch.setattr(fetcher, "MemoryRecords", fetcher.MemoryRecords)
     with worker_thread(stack):
@@ -91,6 +91,7 @@ def test_a_header_key_that_is_not_utf8_stops_nothing(has_apache_kafka, stack, mo
 
         assert support(stack, "tea") == (6, False)
         eventually(lambda: stack.answers("predictions").keys() >= set("abc"))
+    assert "header key that is not UTF-8" in caplog.text
 
 
 async def test_messages_that_fit_alone_are_delivered_though_their_batch_is_too_large(stack, admin):

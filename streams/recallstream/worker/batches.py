@@ -174,8 +174,6 @@ class BatchReader(ConsumerRebalanceListener):  # type: ignore[misc]
         self._check_consumer()
         if not self._is_member:
             return
-        if self._commit_task is None or self._commit_task.done():
-            self._commit_task = asyncio.create_task(self._commit())
         consumer, finished = self.consumer, self._finished
         assigned = consumer.assignment()
         if unplaced := list(assigned - finished.keys()):
@@ -191,6 +189,9 @@ class BatchReader(ConsumerRebalanceListener):  # type: ignore[misc]
                 consumer.seek(partition, start)
                 consumer.resume(partition)
             finished.update(starts)
+        # After the placing, so that a start at a topic's end is kept even if the first batch fails.
+        if self._commit_task is None or self._commit_task.done():
+            self._commit_task = asyncio.create_task(self._commit())
         unread = (max((consumer.highwater(p) or 0) - end, 0) for p, end in finished.items())
         self._handler.owns(assigned, sum(unread))
 

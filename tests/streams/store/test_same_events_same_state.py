@@ -27,11 +27,10 @@ from recallstream.store.layout import ROW, decode_row
 from recallstream.store.reads import StoredItem, read_histories, read_items
 from recallstream.store.store import Store
 from recallstream.store.sweep import sweep
-from recallstream.worker.context import Context
-from recallstream.worker.mirror import Mirror
 from recallstream.worker.models import Models
 from recallstream.worker.scoring import Scorer
 from tests.servers.redis import url_of
+from tests.streams.store.driving import start_mirror
 from tests.streams.store.plain import PlainStore
 
 CAP = 4
@@ -83,14 +82,6 @@ async def dump(store):
             value = await (store.redis.lrange(key, 0, -1) if is_list else store.redis.hgetall(key))
             found[key.removeprefix(keys.base)] = value
     return found
-
-
-async def start_mirror(stack, store):
-    mirror = Mirror(Context(store.settings, store, publisher=None))
-    task = asyncio.create_task(mirror.run())
-    stack.callback(task.cancel)
-    await asyncio.wait_for(mirror.is_loaded.wait(), 200)
-    return mirror
 
 
 def answers(models, histories):
