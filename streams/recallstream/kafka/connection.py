@@ -1,7 +1,6 @@
 """Reach Kafka."""
 
 import asyncio
-import asyncio
 import logging
 import ssl
 from collections.abc import AsyncIterator
