@@ -203,10 +203,9 @@ def test_a_sample_of_raters_stands_for_them_all_in_a_large_catalogue():
     assert sample.rating == pytest.approx(whole.rating, abs=0.02)
 
 
-@pytest.mark.parametrize("method", ["vsm", "blend"])
-def test_a_giant_user_is_read_from_their_newest_ratings_and_says_so(method):
-    size = max(MAX_TERMS, Caps().items) + 1
-    table = {("me", str(n)): (n % 5 + 1, n) for n in range(size)} | {(1, "h"): (2, 0)}
+@pytest.mark.parametrize(("method", "cap"), [("vsm", MAX_TERMS), ("blend", Caps().items)])
+def test_a_giant_user_is_read_from_their_newest_ratings_and_says_so(method, cap):
+    table = {("me", str(n)): (n % 5 + 1, n) for n in range(cap + 1)} | {(1, "h"): (2, 0)}
     for shared, basis in [("0", "item"), ("1", "neighbours")]:
         found = predict(store_of(table | {(1, shared): (3, 0)}), "me", ["h"], method=method)
         assert (found.basis[0], found.capped[0]) == (basis, True)
