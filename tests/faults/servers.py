@@ -3,6 +3,7 @@
 import shutil
 import signal
 import socket
+import subprocess
 import threading
 from contextlib import ExitStack, suppress
 
@@ -128,6 +129,9 @@ class ReplicatedRedis(ExitStack):
             newest = max(logs, key=lambda path: int(path.name.split(".")[2]))
             with newest.open("r+b") as log:
                 log.truncate(max(newest.stat().st_size - lose_bytes, 0))
+            # As docs/guarantees.md advises. Redis' own repair can leave half a write in the log.
+            repair = ["redis-check-aof", "--fix", newest]
+            subprocess.run(repair, input=b"y\n", capture_output=True, check=True)
         self.primary.start()
         _once_it_answers(self.client.dbsize, "Redis to load")
 

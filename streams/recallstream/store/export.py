@@ -82,6 +82,7 @@ async def export(store: Store) -> AsyncIterator[bytes]:
         raise RecallstreamError(f"Redis holds nothing under the prefix {store.settings.prefix!r}.")
     async with store.undisturbed("the export. Run it again"):
         await store.open()
+        await store.check_whole()
         header = Header(
             version=VERSION,
             scale=str(store.scale),

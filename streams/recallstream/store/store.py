@@ -28,6 +28,11 @@ Span = tuple[str, int, int]
 """A partition, the offset that a batch starts from, and the one after its end."""
 
 _CREATE = "if redis.call('EXISTS', KEYS[1]) == 0 then redis.call('HSET', KEYS[1], unpack(ARGV)) end"
+_WRITE_COUNTS = ("writes", "writes_seen")
+_TORN = (
+    "Redis applied half of a write from a torn append-only file, so some users' data is wrong. "
+    "Run `recallstream restore --replace`, or start a worker with --accept-loss to keep it."
+)
 
 
 class StateChanged(RecallstreamError):
@@ -132,6 +137,7 @@ class Store:
             self._write,
             **changes.sections(),
             expected=[FORMAT_VERSION, changes.hasher.fingerprint, str(self.scale), restoring],
+            size=changes.size,
             spans=list(spans),
             fenced=fenced,
             history_cap=self.settings.history_cap,
@@ -139,12 +145,22 @@ class Store:
             feed_bytes=self.settings.feed_bytes,
             token=secrets.token_hex(8),
         )
+        if outcome == b"torn":
+            raise RecallstreamError(_TORN)
         if outcome != b"ok":
             raise StateChanged("Redis was flushed, rolled back or restored")
 
     async def set_position(self, partition: str, offset: int) -> None:
         """Declare that nothing before `offset` is wanted. The only way past the fence."""
         await self.write(self.changes(), [(partition, offset, offset)], fenced=False)
+
+    async def check_whole(self) -> None:
+        """Raise if Redis has applied half of a script. `lua/common.lua` says how it can."""
+        if len(set(await self.redis.hmget(self.keys.meta, _WRITE_COUNTS))) > 1:
+            raise RecallstreamError(_TORN)
+
+    async def accept_as_whole(self) -> None:
+        await self.redis.hdel(self.keys.meta, *_WRITE_COUNTS)
 
     async def positions(self) -> Positions:
         return decode_positions(await self.redis.hgetall(self.keys.positions))

@@ -69,6 +69,7 @@ class Upkeep:
         info = await check_server(context.store.redis)
         metrics.redis_bytes.labels("used").set(info["used_memory"])
         metrics.redis_bytes.labels("limit").set(info.get("maxmemory", 0))
+        await context.store.check_whole()
         topics = context.settings.write_topics
         try:
             async with asyncio.timeout(5):

@@ -9,6 +9,12 @@ local function time_of(value)
   return (struct.unpack('>I8', value))
 end
 
+-- Redis can drop the torn end of its AOF, yet apply that half of a script at its next restart.
+-- The count then runs ahead of its copy, which later scripts set from the count that they saw.
+local function count_write()
+  call('HSET', keys.meta, 'writes_seen', call('HINCRBY', keys.meta, 'writes', 1))
+end
+
 -- For each name, the time up to which its events are void: its erasure, or `floor` if later.
 local function void_until(tombstones, names, floor)
   local times = {}

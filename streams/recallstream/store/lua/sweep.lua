@@ -2,6 +2,9 @@
 local budget = 4 * PAGE
 local unfinished = {}
 
+local counts = call('HMGET', keys.meta, 'writes', 'writes_seen')
+if counts[1] and counts[1] == counts[2] then count_write() end
+
 for _, job in ipairs(input.jobs) do
   local key, cursor = unpack(job)
   if budget <= 0 then

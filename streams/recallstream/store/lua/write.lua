@@ -2,11 +2,12 @@
 -- Lua has no rollback, so every refusal comes before the first write.
 
 local meta = call('HMGET', keys.meta,
-  'format', 'fingerprint', 'scale', 'restoring', 'feed_end', 'feed_token')
+  'format', 'fingerprint', 'scale', 'restoring', 'feed_end', 'feed_token', 'writes', 'writes_seen')
 for n, expected in ipairs(input.expected) do
   if (meta[n] or '') ~= expected then return {'replaced'} end
 end
 local is_restoring, feed_end, feed_token = unpack(meta, 4, 6)
+if meta[7] ~= meta[8] then return {'torn'} end
 
 -- The fence: a stored position below the batch's start means that Redis has lost events.
 local moved = {}
@@ -172,6 +173,7 @@ local function append_to_feed()
   call('HSET', keys.meta, 'feed_end', finish, 'feed_token', input.token)
 end
 
+if input.size > 0 then count_write() end
 erase_users(unpack(input.erased_users))
 erase_items(unpack(input.erased_items))
 describe(keys.items, unpack(input.items))
