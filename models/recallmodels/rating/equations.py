@@ -13,6 +13,7 @@ OFFSET_SHRINKAGE = 5.0
 TASTE_SHARE = 0.5
 AGREEMENT_OFFSET = 75.0
 AUDIENCE_HISTORY = 20.0
+OVERSHOOT = 3.0
 MOOD_SECONDS, MOOD_FLOOR = 20.0, 0.2
 # Each is added to the weights of an average, which draws it to zero while evidence is thin.
 USERS_DAMPING, AGREEMENT_DAMPING, AUDIENCE_DAMPING, MOOD_DAMPING = 1.5, 0.15, 0.02, 2.0
@@ -54,6 +55,16 @@ def agreement(product: float, count: float, other_count: float) -> float:
     `product` is Σ z·z′ over the users who rated both, and the counts are each item's raters.
     """
     return max(product, 0.0) ** 2 / ((count + AGREEMENT_OFFSET) * (other_count + AGREEMENT_OFFSET))
+
+
+@inner
+def overshoot(agreements: float) -> float:
+    """1 + 3c², where c is the evidence's share of `agreements`, a sum that includes the damping.
+
+    Weakly agreeing items understate a taste, so their average has a weight above 1. In dense or
+    polarised data they don't, and it is divided by this.
+    """
+    return 1.0 + OVERSHOOT * (1.0 - AGREEMENT_DAMPING / agreements) ** 2
 
 
 @inner

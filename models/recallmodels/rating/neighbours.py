@@ -74,6 +74,7 @@ def item_side(columns: Columns, raters: int) -> tuple[float, float, float, float
         a, b = item_weights(columns, column, raters)
         by_alike, alike = by_alike + a * columns.residual[column], alike + a
         by_audience, audience = by_audience + b * columns.residual[column], audience + b
+    alike *= eq.overshoot(alike)
     # A short history shares an audience with everything, which says little about any one item.
     audience *= 1.0 + eq.AUDIENCE_HISTORY / max(len(columns.residual), 1)
     return by_alike / alike, by_audience / audience, alike, audience

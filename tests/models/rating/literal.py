@@ -141,7 +141,8 @@ def blend_signals(table, k, h, time):
     products = {i: [d(j, h) * d(j, i) for j in others[h] if i in z[j]] for i in e}
     alike = {i: max(sum(products[i]), 0) ** 2 / ((n[i] + 75) * (n[h] + 75)) for i in e}
     audience = {i: overlap(products[i], n[i], n[h]) ** 2 for i in e}
-    signals["similar_items"] = average(alike, e, 0.15)
+    evidence = average(alike, dict.fromkeys(e, 1), 0.15)
+    signals["similar_items"] = average(alike, e, 0.15) / (1 + 3 * evidence**2)
     signals["shared_audience"] = average(audience, e, 0.02) * len(own) / (len(own) + 20)
 
     timed = [i for i in e if time is not None and table[k, i][1] is not None]
