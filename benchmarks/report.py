@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 
 def _figure(number: float) -> str:
-    return f"{number:,.0f}" if abs(number) >= 100 else f"{number:.3g}"
+    return f"{number:,.0f}" if abs(number) >= 100 else f"{number:.4g}"
 
 
 @dataclass(frozen=True)
