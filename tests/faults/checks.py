@@ -70,7 +70,8 @@ def clean_state(messages, stack):
             await store.write(changes)
             await sweep(store, expired=False)
 
-    with redis_server(stack.folder) as server, client_of(server) as client:
+    (folder := stack.folder / "clean").mkdir()
+    with redis_server(folder) as server, client_of(server) as client:
         asyncio.run(write_all(load_settings(redis=url_of(server), prefix=stack.prefix, **SETTINGS)))
         return dump(client, stack.prefix)
 

@@ -7,6 +7,7 @@ import subprocess
 import threading
 from contextlib import ExitStack, suppress
 
+import pytest
 import redis
 
 from recallstream.processes import ChildServer, free_port
@@ -15,6 +16,10 @@ from tests.servers.stack import eventually
 
 MASTER = "store"
 _PATIENT_MS = 120_000
+
+needs_redis_tools = pytest.mark.skipif(
+    not shutil.which("redis-check-aof"), reason="needs redis-check-aof on PATH"
+)
 
 
 class Relay:
@@ -75,6 +80,11 @@ def _once_it_answers(check, what):
     return eventually(answered, 120, what)
 
 
+def repair(log):
+    command = ["redis-check-aof", "--fix", log]
+    subprocess.run(command, input=b"y\n", capture_output=True, check=True)
+
+
 class ReplicatedRedis(ExitStack):
     def __init__(self, folder):
         super().__init__()
@@ -130,8 +140,7 @@ class ReplicatedRedis(ExitStack):
             with newest.open("r+b") as log:
                 log.truncate(max(newest.stat().st_size - lose_bytes, 0))
             # As docs/guarantees.md advises. Redis' own repair can leave half a write in the log.
-            repair = ["redis-check-aof", "--fix", newest]
-            subprocess.run(repair, input=b"y\n", capture_output=True, check=True)
+            repair(newest)
         self.primary.start()
         _once_it_answers(self.client.dbsize, "Redis to load")
 

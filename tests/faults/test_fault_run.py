@@ -10,11 +10,13 @@ import redis
 from recallstream.processes import ChildServer
 from tests.faults import checks
 from tests.faults.run import FAULTS, SESSION_TIMEOUT, fault_run, send
+from tests.faults.servers import needs_redis_tools
 from tests.faults.threaded import worker_thread
 from tests.faults.workload import Message, Workload
 from tests.servers.stack import eventually
 
 
+@needs_redis_tools
 @pytest.mark.timeout(900)
 def test_every_kind_of_fault_loses_nothing(has_apache_kafka, tmp_path):
     done, failures = fault_run(tmp_path, faults=len(FAULTS), events=30_000, seed=1)

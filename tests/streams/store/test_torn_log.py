@@ -1,12 +1,12 @@
 """Redis' append-only file ends in the middle of a write, as after a power cut."""
 
 import signal
-import subprocess
 
 import pytest
 
 from recallstream.errors import RecallstreamError
 from recallstream.store.export import export
+from tests.faults.servers import needs_redis_tools, repair
 from tests.servers.redis import client_of, durable_redis
 from tests.servers.stack import eventually, recommendation
 from tests.streams.store.driving import apply
@@ -20,6 +20,7 @@ def own_redis(tmp_path):
         yield server
 
 
+@needs_redis_tools
 @pytest.mark.parametrize("is_repaired", [True, False])
 async def test_half_a_write_is_never_applied_unnoticed(
     make_store, own_redis, tmp_path, is_repaired
@@ -35,7 +36,7 @@ async def test_half_a_write_is_never_applied_unnoticed(
     [log] = tmp_path.glob("appendonlydir/*.incr.aof")
     log.write_bytes(log.read_bytes().partition(b"item-5")[0])
     if is_repaired:
-        subprocess.run(["redis-check-aof", "--fix", log], input=b"y\n", check=True)
+        repair(log)
     start()
     await apply(store, *EVENTS)
     own_redis.stop()
