@@ -38,8 +38,12 @@ async def ensure_topics(settings: Settings, names: Iterable[str] | None = None) 
         cluster = await admin.describe_cluster()
         brokers = [broker["node_id"] for broker in cluster["brokers"]]
         # The embedded broker has no controller. It makes a topic when one is first named, below.
-        if cluster["controller_id"] in brokers and (creatable := missing.intersection(ours)):
-            topics = [_new_topic(settings, name, len(brokers)) for name in creatable]
+        is_real = cluster["controller_id"] in brokers
+        if is_real and (theirs := missing.difference(ours)):
+            # Not asked for by name, since many brokers would then create the mistyped topic.
+            raise _lacking(settings, theirs, "they are not recallstream's own")
+        if is_real and missing:
+            topics = [_new_topic(settings, name, len(brokers)) for name in missing]
             for _, code, *_ in (await admin.create_topics(topics)).topic_errors:
                 if code not in (0, TopicAlreadyExistsError.errno):
                     cause = for_code(code).__name__
@@ -49,7 +53,11 @@ async def ensure_topics(settings: Settings, names: Iterable[str] | None = None) 
             described = await admin.describe_topics(sorted(missing))
             missing = {topic["topic"] for topic in described if topic["error_code"]}
             await asyncio.sleep(0.1 if missing else 0)
-    raise RecallstreamError(
+    raise _lacking(settings, missing, cause)
+
+
+def _lacking(settings: Settings, missing: set[str], cause: str) -> RecallstreamError:
+    return RecallstreamError(
         f"Kafka at {settings.kafka} lacks topics that could not be created ({cause}): "
-        f"{', '.join(sorted(missing))}. Create them, or let this client do so."
+        f"{', '.join(sorted(missing))}. Check the names, or create them."
     )
