@@ -23,9 +23,9 @@ def asynchronous(command: Callable[..., Coroutine[Any, Any, None]]) -> Callable[
 
     @functools.wraps(command)
     def run(**arguments: Any) -> None:
-        import uvloop
+        from recallstream import event_loop
 
-        uvloop.run(until_signalled(arguments))
+        event_loop.run(until_signalled(arguments))
 
     return run
 
