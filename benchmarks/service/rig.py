@@ -12,7 +12,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from recallstream.embedded import redis_server
-from recallstream.kafka.topics import ensure_topics
+from recallstream.kafka.publisher import open_publisher
+from recallstream.kafka.topics import ensure_topics, own_topics
 from tests.servers.kafka import Kafka
 from tests.servers.redis import client_of, url_of
 from tests.servers.stack import Stack, eventually
@@ -66,6 +67,12 @@ class Rig(Stack):
                 process.kill()
 
 
+async def create_topics(settings):
+    await ensure_topics(settings)
+    async with open_publisher(settings) as publisher:
+        await publisher.watermarks(own_topics(settings))  # Waits until each has a leader.
+
+
 @contextmanager
 def new_rig(kafka):
     with (
@@ -75,7 +82,7 @@ def new_rig(kafka):
         client_of(server) as rig.redis,
     ):
         rig.partitions = rig.settings.partitions
-        asyncio.run(ensure_topics(rig.settings))
+        asyncio.run(create_topics(rig.settings))
         yield rig
 
 

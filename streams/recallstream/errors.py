@@ -1,5 +1,11 @@
 """Failures that a person can act on. Commands print them as one line."""
 
+from typing import Literal
+
+Problem = Literal[
+    "empty", "not_json", "invalid_field", "out_of_scale", "bad_time", "too_large", "unmapped"
+]
+
 
 class RecallstreamError(Exception):
     """The message names the cause and, where there is one, the remedy."""
@@ -12,6 +18,6 @@ class Unreachable(RecallstreamError):
 class BadEvent(RecallstreamError):
     """One message can't be used. `kind` is a short label for metrics and dead letters."""
 
-    def __init__(self, kind: str, reason: str) -> None:
+    def __init__(self, kind: Problem, reason: str) -> None:
         super().__init__(reason)
         self.kind = kind

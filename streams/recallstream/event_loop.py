@@ -1,6 +1,8 @@
-"""uvloop, made to treat a broken connection as asyncio's own loop does."""
+"""The event loop that commands run on, and the interpreter's settings that suit it."""
 
 import asyncio
+import gc
+import sys
 from collections.abc import Coroutine, Iterable
 from typing import Any
 
@@ -24,4 +26,8 @@ def run(main: Coroutine[Any, Any, None]) -> None:
     """
     for name, guarded in (("write", _write), ("writelines", _writelines)):
         setattr(asyncio.StreamWriter, name, guarded)
+    # The models' thread needs the GIL between kernels, and would wait 5 ms each time.
+    sys.setswitchinterval(0.0005)
+    # A batch is thousands of short-lived objects. Each collection would also walk numba's.
+    gc.set_threshold(50_000, 20, 100)
     uvloop.run(main)

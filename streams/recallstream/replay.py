@@ -3,7 +3,6 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from typing import Any
 
 from pydantic_core import from_json
 
@@ -12,7 +11,7 @@ from recallstream.errors import BadEvent
 from recallstream.events.fields import from_micros, now
 from recallstream.events.kinds import RequestKind
 from recallstream.events.reader import EventReader
-from recallstream.events.requests import ReturnAddress
+from recallstream.events.requests import ReturnAddress, answer_size
 from recallstream.kafka.backfill import Backfill
 from recallstream.kafka.publisher import Outgoing
 from recallstream.store.store import Store
@@ -64,7 +63,7 @@ class Replay:
         event.time = from_micros(time)
         if isinstance(kind, RequestKind):
             event.reply_to = None
-            await self._ask(number, to_message(self._settings, event), _answer_size(event))
+            await self._ask(number, to_message(self._settings, event), answer_size(event))
             return
         await self._send_requests()
         message = to_message(self._settings, event)
@@ -93,9 +92,3 @@ class Replay:
             self._on_answer(answer)
             if error := from_json(answer).get("error"):
                 self._on_bad_line(number, error)
-
-
-def _answer_size(request: Any) -> int:
-    """In items, counting each request as five, and an explanation as five more."""
-    items = len(request.item_ids) if hasattr(request, "item_ids") else request.limit or 10
-    return 5 + items * (6 if request.explain else 1)

@@ -140,3 +140,14 @@ def test_explanations_name_the_users_own_items_and_no_other_user(service):
 
     assert found["explanation"]["items"][0]["item_id"] in ("why-item-0", "why-item-1")
     assert not any(f'"{user}"' in json.dumps(found) for user in tastes)
+
+
+def test_a_request_scored_in_many_steps_is_answered_whole_and_in_order(service):
+    names = [f"bulk-{n}" for n in range(700)]
+    service.send(*(rating("bulk", name, 1 + n % 5) for n, name in enumerate(names)))
+
+    found = service.predict("bulk-asker", *names * 7, method="community")["predictions"]
+
+    assert [(each["item_id"], each["rounded"]) for each in found] == 7 * [
+        (name, 1 + n % 5) for n, name in enumerate(names)
+    ]

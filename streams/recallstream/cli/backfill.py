@@ -46,6 +46,8 @@ async def import_table(
     else:
         table = await _publish(settings, kind, file, table_options, wait=not no_wait)
     table.report()
+    if not table.has("time"):
+        note("  To change these rows by a later import, give that file a time column.")
     if table.bad_rows:
         raise click.exceptions.Exit(1)
 

@@ -3,7 +3,7 @@
 import json
 from contextlib import nullcontext
 from datetime import datetime
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, get_args
 
 import click
 from pydantic import TypeAdapter, ValidationError
@@ -11,6 +11,7 @@ from pydantic import TypeAdapter, ValidationError
 from recallstream.cli.options import CONNECTIONS, Command, with_settings
 from recallstream.cli.running import asynchronous, note
 from recallstream.cli.terminal import JSON_FLAG, shortened, show
+from recallstream.errors import Problem
 from recallstream.events.fields import from_micros
 from recallstream.events.router import record_time
 from recallstream.settings import Settings
@@ -18,7 +19,6 @@ from recallstream.settings import Settings
 if TYPE_CHECKING:
     from recallstream.kafka.dead_letters import Letter
 
-_KINDS = ("empty", "not_json", "invalid_field", "out_of_scale", "bad_time", "too_large", "unmapped")
 _KAFKA_ONLY = [name for name in CONNECTIONS if not name.startswith(("redis", "hash"))]
 
 
@@ -30,7 +30,7 @@ def _time(text: str) -> datetime:
 
 
 def _with_filters(command: Command) -> Command:
-    kind, offset = click.Choice(_KINDS), click.IntRange(min=0)
+    kind, offset = click.Choice(get_args(Problem)), click.IntRange(min=0)
     for option in (
         click.option("--until", type=_time, metavar="TIME", help="Refused before this time."),
         click.option("--since", type=_time, metavar="TIME", help="Refused at this time or later."),

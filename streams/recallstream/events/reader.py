@@ -13,6 +13,7 @@ from recallstream.events.fields import MAX_FUTURE, MAX_MESSAGE_BYTES, from_micro
 from recallstream.events.kinds import KINDS, Kind
 from recallstream.events.writes import Rating
 
+_LEEWAY = MAX_FUTURE // timedelta(microseconds=1)
 _BRIEF = reprlib.Repr()
 _BRIEF.maxstring = _BRIEF.maxother = 80
 _BRIEF.maxlevel = 2
@@ -48,8 +49,8 @@ class EventReader:
             if not scale.low <= event.rating <= scale.high:
                 raise BadEvent("out_of_scale", f"rating: {event.rating!r} is outside {self._range}")
         time = default_time if event.time is None else to_micros(event.time)
-        if not 0 <= time <= self._latest:
-            self._check_time(time)
+        if not 0 <= time <= self._latest or 0 < default_time < time - _LEEWAY:
+            self._check_time(time, default_time)
         return event, time
 
     def kind_of(self, data: bytes | str) -> Kind:
@@ -63,12 +64,13 @@ class EventReader:
             raise BadEvent("invalid_field", f"type: {_BRIEF.repr(name)} is not one of {known}")
         return KINDS[name]
 
-    def _check_time(self, time: int) -> None:
+    def _check_time(self, time: int, sent: int) -> None:
         # The bound is kept so that most events don't read the clock.
-        self._latest = now() + MAX_FUTURE // timedelta(microseconds=1)
+        self._latest = now() + _LEEWAY
         if time < 0:
             raise BadEvent("bad_time", "time: is before 1970")
-        if time > self._latest:
+        # From when it was sent too, so that reading it again days later refuses it again.
+        if time > self._latest or 0 < sent < time - _LEEWAY:
             shown = f"{from_micros(time):%Y-%m-%dT%H:%M:%SZ}" if time < 10**17 else "its value"
             raise BadEvent(
                 "bad_time",

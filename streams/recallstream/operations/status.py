@@ -88,7 +88,7 @@ def _note_server(where: str, info: Mapping[str, Any], status: Status) -> None:
     if limit and used > _NEARLY_FULL * limit:
         status.problems.append(
             f"Redis uses {used / limit:.0%} of its maxmemory, and at 100% ingest stops. "
-            "Raise maxmemory, or lower `history_cap` or `retention`."
+            "Raise maxmemory, or lower `retention`."
         )
     if "err" in (info.get("aof_last_write_status"), info.get("rdb_last_bgsave_status")):
         status.problems.append("Redis' last write to its disk failed: see its log.")

@@ -11,11 +11,12 @@ from numpy.typing import NDArray
 
 from recallmodels.evaluation.rating import RatingLog
 from recallmodels.recall import Catalogue
+from recallstream.content import content_of
 from recallstream.errors import RecallstreamError
 from recallstream.events import ItemContent
 from recallstream.settings import Settings
+from recallstream.store.layout import decode_content, encode_content
 from recallstream.tables import Table, TableOptions, open_table
-from recallstream.worker.models import content_of
 
 
 class RecallLog(NamedTuple):
@@ -71,8 +72,8 @@ def load_recall_log(
                 times.append(time)
 
     contents = Catalogue()
-    for item_id, (_, content) in (inline | listed).items():
-        fields = vars(content)
+    for item_id, stored in (inline | listed).items():
+        fields = decode_content(stored)
         contents.put(item_id, content_of(fields), hidden=bool(fields.get("hidden")))
     if items and not any(item_id in contents for item_id in items):
         raise RecallstreamError(
@@ -82,10 +83,11 @@ def load_recall_log(
     return RecallLog(contents, users, items, np.array(times)), log.bad_rows + catalogue.bad_rows
 
 
-class _NewestContent(dict[str, tuple[int, ItemContent]]):
+class _NewestContent(dict[str, bytes]):
+    """As the store keeps it, so that ties go the same way."""
+
     def offer(self, item_id: str, content: ItemContent, time: int) -> None:
-        if item_id not in self or self[item_id][0] <= time:
-            self[item_id] = time, content
+        self[item_id] = max(self.get(item_id, b""), encode_content(vars(content), time))
 
 
 def _good_rows(table: Table, path: Path) -> Iterator[tuple[Any, int]]:

@@ -79,7 +79,7 @@ class Changes:
 
     def _keep_latest(self, values: dict[Any, bytes], name: str | bytes, value: bytes) -> None:
         values[name] = max(value, values.get(name, b""))
-        self.size += 1
+        self.size += 1 + len(value) // 1_000
 
     def sections(self) -> dict[str, Any]:
         def columns(values: Mapping[Any, Any]) -> list[list[Any]]:

@@ -2,8 +2,8 @@
 
 import logging
 import time as clock
-from collections import Counter, deque
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from recallstream.errors import BadEvent
@@ -29,6 +29,7 @@ _DEPENDS_ON = {
 }
 _TURN_SECONDS = 0.02
 _HISTORIES_AT_ONCE = 100
+_ITEMS_A_STEP = 200
 
 
 class Answerer:
@@ -45,17 +46,16 @@ class Answerer:
         watermarks = await self._freshness.wait() if is_wanted else None
         step = _HISTORIES_AT_ONCE if self.kind is TRIGGER else len(requests) or 1
         for start in range(0, len(requests), step):
-            waiting = deque(requests[start : start + step])
+            some = requests[start : start + step]
             is_stale = watermarks is None
             histories: dict[str, list[bytes]] = {}
             if self.kind is TRIGGER and is_wanted:
-                users = (request.user_id for request, _ in waiting)
+                users = (request.user_id for request, _ in some)
                 histories, positions = await read_histories(self._context.store, users)
                 is_stale = watermarks is None or lag(watermarks, positions) > 0
-            while waiting:
-                answers += await self._mirror.compute(
-                    self._score_some, waiting, histories, is_stale
-                )
+            steps = self._score_all(some, histories, is_stale, answers)
+            while await self._mirror.compute(_for_one_turn, steps):
+                pass
         if watermarks and lag(watermarks, self._mirror.positions):
             # Since the wait, the models were loaded again from a Redis that had lost events.
             for answer in answers:
@@ -64,18 +64,24 @@ class Answerer:
         self.count(answers)
         return answers
 
-    def _score_some(
-        self, waiting: deque[Timed], histories: dict[str, list[bytes]], is_stale: bool
-    ) -> list[Answer]:
-        """Score for one turn, and then let updates and other callers have the models."""
-        answers, deadline = [], clock.monotonic() + _TURN_SECONDS
-        while waiting and clock.monotonic() < deadline:
-            request, time = waiting.popleft()
+    def _score_all(
+        self,
+        requests: Sequence[Timed],
+        histories: dict[str, list[bytes]],
+        is_stale: bool,
+        answers: list[Answer],
+    ) -> Iterator[None]:
+        """Append to `answers`, yielding wherever others may be given the models' thread."""
+        for request, time in requests:
             if _is_expired(request):
                 answers.append(self._unscored(request, status="expired"))
                 continue
             try:
-                answer = self._score(request, time, histories)
+                first, *rest = _in_steps(request)
+                answer = self._score(first, time, histories)
+                for part in rest:
+                    yield
+                    answer = _joined(answer, self._score(part, time, histories))
                 answer.stale = is_stale
             except ValueError as error:
                 answer = self._unscored(request, status="invalid", error=f"{error!s:.500}")
@@ -85,7 +91,7 @@ class Answerer:
                 reason = f"scoring failed with {type(error).__name__}: see the worker's log"
                 answer = self._unscored(request, status="invalid", error=reason)
             answers.append(answer)
-        return answers
+            yield
 
     def _score(self, request: Any, time: int, histories: dict[str, list[bytes]]) -> Answer:
         models = self._mirror.models
@@ -124,6 +130,30 @@ class Answerer:
         bases = Counter(p.basis for a in answers if type(a) is Prediction for p in a.predictions)
         for basis, count in bases.items():
             metrics.predictions.labels(basis).inc(count)
+
+
+def _for_one_turn(steps: Iterator[None]) -> bool:
+    """Take steps until the turn is over. Returns whether any may be left."""
+    deadline = clock.monotonic() + _TURN_SECONDS
+    return any(clock.monotonic() > deadline for _ in steps)
+
+
+def _in_steps(request: Any) -> list[Any]:
+    if type(request) is Trigger or len(request.item_ids) <= _ITEMS_A_STEP:
+        return [request]
+    return [
+        request.model_copy(update={"item_ids": request.item_ids[start : start + _ITEMS_A_STEP]})
+        for start in range(0, len(request.item_ids), _ITEMS_A_STEP)
+    ]
+
+
+def _joined(answer: Any, more: Any) -> Any:
+    """The last rating can be erased between two steps. Then the whole answer is `no_data`."""
+    if more.status != "ok":
+        return more
+    if answer.status == "ok":
+        answer.predictions += more.predictions
+    return answer
 
 
 def _is_expired(request: Request) -> bool:

@@ -24,7 +24,6 @@ log = logging.getLogger("recallstream")
 
 Offsets = dict[TopicPartition, int]
 
-_MAX_RECORDS = 1_000
 _TICK_SECONDS = 0.5
 _HANDOVER_SECONDS = 3
 
@@ -49,6 +48,7 @@ class Batch:
 class Handler(Protocol):
     role: str
     topics: list[str]
+    batch_size: int
 
     async def starts(self, committed: Mapping[TopicPartition, int | None]) -> Offsets:
         """Where to read each partition from. Those left out are asked about again later."""
@@ -73,6 +73,8 @@ class BatchReader(ConsumerRebalanceListener):  # type: ignore[misc]
             isolation_level="read_committed",
             fetch_max_wait_ms=round(settings.fetch_wait * 1000),
             session_timeout_ms=round(settings.session_timeout * 1000),
+            # A batch of the largest requests by the slowest method takes many minutes.
+            max_poll_interval_ms=3_600_000,
             heartbeat_interval_ms=min(round(settings.session_timeout * 300), 1_000),
         )
         self._finished: Offsets = {}
@@ -137,7 +139,7 @@ class BatchReader(ConsumerRebalanceListener):  # type: ignore[misc]
     async def _poll(self) -> dict[TopicPartition, list[Any]]:
         try:
             fetched: dict[TopicPartition, list[Any]] = await self.consumer.getmany(
-                timeout_ms=100, max_records=_MAX_RECORDS
+                timeout_ms=100, max_records=self._handler.batch_size
             )
         except NoOffsetForPartitionError:
             self._next_tick = 0.0

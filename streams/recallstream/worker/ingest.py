@@ -4,8 +4,9 @@ The order of effects is (1) the Redis write, (2) confirmed dead letters, (3) the
 A crash between any two repeats work, and repeating changes nothing.
 """
 
+import asyncio
 import logging
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Mapping
 from typing import Any
 
 from aiokafka import TopicPartition
@@ -23,9 +24,13 @@ from recallstream.worker.health import LOST_STATE
 
 log = logging.getLogger("recallstream")
 
+_RECORDS_A_TURN = 50
+"""After this many, requests get the event loop."""
+
 
 class Ingest:
     role = "ingest"
+    batch_size = 4 * FULL
 
     def __init__(self, context: Context) -> None:
         self._context, self._store = context, context.store
@@ -37,21 +42,38 @@ class Ingest:
 
     async def handle(self, slices: list[Slice]) -> None:
         refused: list[tuple[Any, BadEvent]] = []
+        writing: asyncio.Task[None] | None = None
+        try:
+            # Redis merges one part while the next is validated. They reach it in order.
+            async for changes, spans in self._parts(slices, refused):
+                if writing:
+                    await writing
+                writing = asyncio.create_task(self._store.write(changes, spans))
+        finally:
+            if writing:
+                await writing
+        await self._context.send_dead_letters(refused)
+        for piece in slices:
+            self._context.metrics.ingested.labels(piece.partition.topic).inc(len(piece.records))
+
+    async def _parts(
+        self, slices: list[Slice], refused: list[tuple[Any, BadEvent]]
+    ) -> AsyncIterator[tuple[Changes, list[Span]]]:
+        """The records as writes of a bounded size, each with the offsets that it covers."""
         changes = self._store.changes()
         spans: list[Span] = []
         for piece in slices:
             name, start = name_of(piece.partition), piece.start
-            for record in piece.records:
+            for count, record in enumerate(piece.records, 1):
                 if changes.size >= FULL:
-                    await self._store.write(changes, [*spans, (name, start, record.offset)])
+                    yield changes, [*spans, (name, start, record.offset)]
                     changes, spans, start = self._store.changes(), [], record.offset
                 if problem := self._add(record, changes):
                     refused.append((record, problem))
+                if not count % _RECORDS_A_TURN:
+                    await asyncio.sleep(0)
             spans.append((name, start, piece.end))
-        await self._store.write(changes, spans)
-        await self._context.send_dead_letters(refused)
-        for piece in slices:
-            self._context.metrics.ingested.labels(piece.partition.topic).inc(len(piece.records))
+        yield changes, spans
 
     def _add(self, record: Any, changes: Changes) -> BadEvent | None:
         """Add a record's valid events, and return the first problem with any other."""

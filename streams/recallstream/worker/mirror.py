@@ -19,6 +19,8 @@ log = logging.getLogger("recallstream")
 
 T = TypeVar("T")
 
+_LARGE_ENTRY = 100
+
 
 class Mirror:
     def __init__(self, context: Context) -> None:
@@ -128,10 +130,14 @@ class Mirror:
     async def _apply(self, models: Models, entries: list[Entry]) -> None:
         if self._has_items and (changed := {i for entry in entries for i in entry.changed_items}):
             await self.compute(models.put_items, await read_items(self._store, list(changed)))
-        if self._has_ratings and any(
-            e.ratings or e.erased_users or e.erased_items for e in entries
-        ):
-            await self.compute(models.apply_ratings, entries)
+        turn: list[Entry] = []
+        for entry in entries if self._has_ratings else ():
+            if entry.ratings or entry.erased_users or entry.erased_items:
+                turn.append(entry)
+            # A little at a time, so that requests don't queue behind a backlog.
+            if turn and (entry is entries[-1] or len(entry.rated_items) > _LARGE_ENTRY):
+                await self.compute(models.apply_ratings, turn)
+                turn = []
 
     async def _expire(self) -> None:
         """Drop ratings that are past retention, within a hundredth of it and within a minute."""

@@ -7,7 +7,8 @@ from itertools import chain, count
 import numpy as np
 
 from recallmodels.rating import Ratings
-from recallmodels.recall import Catalogue, Content, History
+from recallmodels.recall import Catalogue, History
+from recallstream.content import content_of
 from recallstream.settings import Settings
 from recallstream.store.feed import Entry
 from recallstream.store.layout import ROW, UserHasher
@@ -18,11 +19,6 @@ _RATING = np.dtype([("time", ">i8"), ("value", ">f8")])
 _USER_RATING = np.dtype([*_ERASURE.descr, ("value", ">f8")])
 _ROW = np.dtype([("time", ">i8"), ("taken", "?")])
 _ROW_HEAD = slice(ROW.size)
-
-
-def content_of(fields: dict[str, object]) -> Content:
-    present = {name: fields[name] for name in ("text", "tags", "features") if fields.get(name)}
-    return Content(**present)  # type: ignore[arg-type]
 
 
 class Models:

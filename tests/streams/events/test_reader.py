@@ -29,7 +29,7 @@ SMALLEST = {
 
 def read(kind, scale="1,5", **changed):
     message = json.dumps(SMALLEST[kind] | changed).encode()
-    return EventReader(Scale.parse(scale)).read(KINDS[kind], message, 5)[0]
+    return EventReader(Scale.parse(scale)).read(KINDS[kind], message, 0)[0]
 
 
 def names(count):
@@ -63,6 +63,13 @@ def test_times_may_run_a_little_ahead_but_no_further():
         read("rating", time=hour + fields.MAX_FUTURE.total_seconds())
     with pytest.raises(BadEvent, match="before 1970"):
         read("rating", time="0001-01-01T00:00:00Z")
+
+
+def test_an_event_that_was_in_the_future_when_sent_stays_refused():
+    message = json.dumps(SMALLEST["rating"] | {"time": 1_700_000_000 + 3 * 86_400})
+
+    with pytest.raises(BadEvent, match="future"):
+        EventReader(Scale()).read(KINDS["rating"], message, 1_700_000_000 * fields.SECOND)
 
 
 HOSTILE = """
@@ -109,7 +116,7 @@ def test_a_rating_must_be_present_to_be_withdrawn():
         EventReader(Scale()).read(KINDS["rating"], json.dumps(IDS), 0)
 
 
-@pytest.mark.parametrize("value", [True, 1.5, 1e300, "", None, ["a"]])
+@pytest.mark.parametrize("value", [True, 1.5, 1e300, "", None, ["a"], -(10**511)])
 def test_only_text_and_whole_numbers_are_ids(value):
     with pytest.raises(BadEvent, match="user_id"):
         read("rating", user_id=value)

@@ -98,14 +98,27 @@ local function rate(items, records)
   end
 end
 
+local NEAR_THE_END, MANY_ROWS = 8, 20
+
 -- A list is sorted by time and then item. Byte 9, "taken", is no part of a row's identity.
 local function place_of(key, row)
   return count_while(key, function(other) return precedes(other, row, 10) end)
 end
 
-local function insert_row(key, row)
+-- The first row that `row` doesn't follow, and its index. Most late rows belong near the end.
+local function successor(key, row)
+  local tail = call('LRANGE', key, -NEAR_THE_END, -1)
+  if #tail < NEAR_THE_END or precedes(tail[1], row, 10) then
+    local n = #tail
+    while n > 1 and not precedes(tail[n - 1], row, 10) do n = n - 1 end
+    return tail[n], n - #tail - 1
+  end
   local index = place_of(key, row)
-  local next_row = call('LINDEX', key, index)
+  return call('LINDEX', key, index), index
+end
+
+local function insert_row(key, row)
+  local next_row, index = successor(key, row)
   if precedes(row, next_row, 10) then
     return call('LINSERT', key, 'BEFORE', next_row, row)
   end
@@ -136,8 +149,6 @@ local function merge_rows(key, rows, from)
   end
   return length
 end
-
-local MANY_ROWS = 20
 
 -- Each user's rows come sorted.
 local function add_rows(prefix, cap, users, rows_of_user)

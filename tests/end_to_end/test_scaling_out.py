@@ -1,0 +1,72 @@
+import json
+import random
+
+from tests.servers.stack import eventually, item, rating, recommendation
+
+PARTITIONS = 6
+
+
+def traffic():
+    chance = random.Random(3)
+    users, things = [f"u{n}" for n in range(60)], [f"i{n}" for n in range(40)]
+    words = ["red", "blue", "tea", "pot", "wool", "hat"]
+
+    def some():
+        return chance.choice(users), chance.choice(things)
+
+    def when():
+        return 1_700_000_000 + chance.randrange(10**6)
+
+    writes = [item(name, " ".join(chance.sample(words, 2)), time=when()) for name in things]
+    writes += [rating(*some(), chance.randint(1, 5), time=when()) for _ in range(1_500)]
+    writes += [recommendation(*some(), time=when()) for _ in range(1_500)]
+    requests = [
+        {"type": kind, "request_id": user, "user_id": user, "time": when()}
+        | {"item_id": chance.choice(things), "item_ids": chance.sample(things, 5)}
+        for kind in ("trigger", "prediction_request")
+        for user in users
+    ]
+    return writes, requests
+
+
+def answers_to(stack, requests, run):
+    stack.send(*(request | {"request_id": f"{run}{request['user_id']}"} for request in requests))
+
+    def collect():
+        found = [
+            json.loads(
+                json.dumps(answer | {"request_id": ""}), parse_float=lambda x: f"{float(x):.7f}"
+            )
+            for topic in ("recalls", "predictions")
+            for name, answer in sorted(stack.answers(topic).items())
+            if name.startswith(run)
+        ]
+        return len(found) == len(requests) and found
+
+    return eventually(collect)
+
+
+def count(worker, metric):
+    lines = worker.get("/metrics")[1].splitlines()
+    return sum(float(line.split()[-1]) for line in lines if line.startswith(metric))
+
+
+def test_three_workers_share_the_partitions_and_answer_as_one_does(has_apache_kafka, stack):
+    stack.given["partitions"] = PARTITIONS
+    workers = [stack.start_worker(wait=False) for _ in range(3)]
+    for worker in workers:
+        worker.wait_until_ready()
+    writes, requests = traffic()
+    stack.send(*writes)
+
+    three = answers_to(stack, requests, "three")
+
+    for metric in ("recallstream_ingested_total", "recallstream_answers_total"):
+        assert all(count(worker, metric) > 0 for worker in workers)
+    for worker in workers:
+        worker.stop()
+    stack.given["prefix"] = stack.prefix = stack.prefix + "alone."
+    stack.start_worker()
+    stack.send(*writes)
+    assert answers_to(stack, requests, "one") == three
+    assert {(answer["status"], answer["stale"]) for answer in three} == {("ok", False)}
