@@ -9,19 +9,20 @@ from benchmarks.service.rig import as_events, new_rig, paused, seconds
 WARM_UP = 20_000
 
 
-def backlog_rate(rig, process, kind, events, until):
+def backlog_rate(rig, process, kind, events, until, by_user=True):
     """Warm the process up, and then time it through a backlog of the remaining events."""
     warm_up = min(WARM_UP, len(events) // 10)
     rig.publish(kind, events[:warm_up])
     until(warm_up)
     with paused(process):
-        rig.publish(kind, events[warm_up:])
+        rig.publish(kind, events[warm_up:], by_user)
     return (len(events) - warm_up) / seconds(until, len(events))
 
 
-def worker_rate(kafka, kind, events):
+def worker_rate(kafka, kind, events, by_user=True):
     with new_rig(kafka) as rig:
-        return backlog_rate(rig, rig.start_worker().process, kind, events, rig.until_visible)
+        process = rig.start_worker().process
+        return backlog_rate(rig, process, kind, events, rig.until_visible, by_user)
 
 
 def reference_rate(kafka, name, kind, events):
@@ -55,5 +56,13 @@ def measure(kafka, quick):
         yield Row(f"Ingest {kind}", ours, tutorial, "events/s", "20", "tutorial agent")
         bare = reference_rate(kafka, "bare", kind, events)
         yield Row(f"Ingest {kind}", ours, bare, "events/s", "0.5", "bare aiokafka + Lua")
+        scattered = worker_rate(kafka, kind, events, by_user=False)
+        yield Row(
+            f"Ingest {kind}, not keyed by user",
+            scattered,
+            tutorial,
+            "events/s",
+            against="tutorial agent",
+        )
         if kind == "ratings":
             yield from import_rows(kafka, log, ours)

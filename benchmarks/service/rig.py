@@ -32,10 +32,14 @@ class Rig(Stack):
 
     redis = partitions = None
 
-    def publish(self, topic, values):
+    def publish(self, topic, values, by_user=True):
+        """Keyed by the first field's value, as producers key by user, or else scattered."""
         name, produce = self.prefix + topic, self.producer.produce
         for n, value in enumerate(values):
-            produce(name, value, partition=n // 100 % self.partitions)
+            if by_user:
+                produce(name, value, value[: value.index(",")])
+            else:
+                produce(name, value, partition=n // 100 % self.partitions)
             if n % 50_000 == 49_999:
                 self.flush()
         self.flush()

@@ -27,7 +27,7 @@ def run(main: Coroutine[Any, Any, None]) -> None:
     for name, guarded in (("write", _write), ("writelines", _writelines)):
         setattr(asyncio.StreamWriter, name, guarded)
     # The models' thread needs the GIL between kernels, and would wait 5 ms each time.
-    sys.setswitchinterval(0.0005)
+    sys.setswitchinterval(0.00005)
     # A batch is thousands of short-lived objects. Each collection would also walk numba's.
     gc.set_threshold(50_000, 20, 100)
     uvloop.run(main)

@@ -41,6 +41,10 @@ class Answerer:
     async def answer(self, requests: Sequence[Timed]) -> list[Answer]:
         """One answer a request, in order. Raises a passing fault if a server can't be used."""
         await self._mirror.is_loaded.wait()
+        with self._context.priority.answering():
+            return await self._answer(requests)
+
+    async def _answer(self, requests: Sequence[Timed]) -> list[Answer]:
         answers: list[Answer] = []
         is_wanted = not all(_is_expired(request) for request, _ in requests)
         watermarks = await self._freshness.wait() if is_wanted else None

@@ -11,6 +11,7 @@ from recallstream.settings import Settings
 from recallstream.store.store import Store
 from recallstream.worker.health import Health
 from recallstream.worker.metrics import Metrics
+from recallstream.worker.priority import Priority
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,7 @@ class Context:
     publisher: Publisher
     health: Health = field(default_factory=Health)
     metrics: Metrics = field(default_factory=Metrics)
+    priority: Priority = field(default_factory=Priority)
 
     async def send_dead_letters(self, refused: Sequence[tuple[Any, BadEvent]]) -> None:
         if refused:

@@ -30,7 +30,7 @@ class Freshness:
             return None
         is_behind = lag(self._given_up, mirror.positions) > 0
         if not is_behind and lag(watermarks, mirror.positions) <= max_wait * _HOPELESS_PER_SECOND:
-            with suppress(TimeoutError):
+            with suppress(TimeoutError), self._context.priority.waiting_for_ingest():
                 async with asyncio.timeout(max_wait):
                     while lag(watermarks, mirror.positions):
                         await mirror.moved.wait()

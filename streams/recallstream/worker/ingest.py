@@ -24,13 +24,13 @@ from recallstream.worker.health import LOST_STATE
 
 log = logging.getLogger("recallstream")
 
-_RECORDS_A_TURN = 50
+_RECORDS_A_TURN = 100
 """After this many, requests get the event loop."""
 
 
 class Ingest:
     role = "ingest"
-    batch_size = 4 * FULL
+    batch_size = 3 * FULL
 
     def __init__(self, context: Context) -> None:
         self._context, self._store = context, context.store
@@ -71,7 +71,7 @@ class Ingest:
                 if problem := self._add(record, changes):
                     refused.append((record, problem))
                 if not count % _RECORDS_A_TURN:
-                    await asyncio.sleep(0)
+                    await self._context.priority.give_way()
             spans.append((name, start, piece.end))
         yield changes, spans
 

@@ -47,21 +47,24 @@ class Models:
                 self._returned[item.item_id] = item.erased_until
 
     def apply_ratings(self, entries: Iterable[Entry]) -> None:
+        # Ratings between erasures make one update, since each call has to win the GIL back.
+        run: list[Entry] = []
         for entry in entries:
-            if entry.erased_users:
+            if entry.erased_users or entry.erased_items:
+                self._rate(run)
+                run = []
                 for user, time in np.frombuffer(entry.erased_users, _ERASURE).tolist():
                     self.ratings.forget_user(user, time)
-            for item_id, time in entry.erased_items:
-                self.ratings.forget_item(item_id, time)
-            if entry.rated_items:
-                rows = np.frombuffer(entry.ratings, _USER_RATING)
-                self.ratings.update(
-                    rows["user"].astype(np.uint64),
-                    entry.rated_items,
-                    np.arange(len(rows), dtype=np.int32),
-                    rows["value"].astype(np.float64),
-                    rows["time"].astype(np.int64),
-                )
+                for item_id, time in entry.erased_items:
+                    self.ratings.forget_item(item_id, time)
+            run.append(entry)
+        self._rate(run)
+
+    def _rate(self, entries: list[Entry]) -> None:
+        if item_ids := [item_id for entry in entries for item_id in entry.rated_items]:
+            rows = np.frombuffer(b"".join([entry.ratings for entry in entries]), _USER_RATING)
+            users, codes = rows["user"].astype(np.uint64), np.arange(len(rows))
+            self.ratings.update(users, item_ids, codes, rows["value"], rows["time"])
 
     def history(self, rows: Sequence[bytes], horizon: int) -> History:
         """The rows of a user's relation matrix that may be used now."""

@@ -86,7 +86,8 @@ class Requests:
             for record, _ in asked:
                 latency.observe(max(ready - record_time(record), 0) / SECOND)
         if round_.replies:
-            await self._context.publisher.deliver(round_.replies)
+            with self._context.priority.answering():
+                await self._context.publisher.deliver(round_.replies)
         await self._context.send_dead_letters(list(round_.refused.values()))
 
     def _read(self, data: bytes | None, record: Any) -> Timed:
