@@ -1,6 +1,7 @@
 """Start-up, memory and prediction time as the store grows."""
 
 import random
+import time
 
 from benchmarks.generate import long_tailed
 from benchmarks.report import Row
@@ -12,18 +13,23 @@ def redis_bytes(rig):
     return rig.redis.info("memory")["used_memory"]
 
 
+def settled_bytes(worker):
+    time.sleep(2.5)  # A worker hands freed memory back once a second.
+    return resident_bytes(worker.process)
+
+
 def at_size(kafka, size):
     log = long_tailed(size, seed=13)
     with new_rig(kafka) as rig:
         worker = rig.start_worker()
-        empty_worker, empty_redis = resident_bytes(worker.process), redis_bytes(rig)
+        empty_worker, empty_redis = settled_bytes(worker), redis_bytes(rig)
         worker.stop()
         rig.publish("ratings", as_events(log))
         ingesting = seconds(lambda: (rig.start_worker(), rig.until_visible(size)))
-        grown = resident_bytes(rig.workers[-1].process)
+        grown = settled_bytes(rig.workers[-1])
         rig.workers[-1].stop()
         starting = seconds(rig.start_worker)
-        loaded = resident_bytes(rig.workers[-1].process)
+        loaded = settled_bytes(rig.workers[-1])
         in_redis = redis_bytes(rig) - empty_redis
 
         chance = random.Random(1)

@@ -97,9 +97,9 @@ async def scan_ratings(store: Store) -> AsyncIterator[RatingPage]:
         while cursor != b"0":
             cursor, users, items, values, large = await step
             if cursor != b"0":
-                # Redis packs the next page while we unpack this one.
+                # Redis packs the next page while we unpack this one, once the call is on its way.
                 step = asyncio.ensure_future(store.scan_ratings_step(cursor))
-                await asyncio.sleep(0)
+                await asyncio.sleep(0.001)
             yield RatingPage(users, msgpack.unpackb(items), values)
             for user in large:
                 async for page in scan_hash(store, store.keys.ratings + user):

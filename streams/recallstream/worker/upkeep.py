@@ -1,6 +1,7 @@
 """The work that a worker does on a timer."""
 
 import asyncio
+import ctypes
 import os
 import secrets
 import socket
@@ -22,10 +23,17 @@ _PERIOD_SECONDS = 1
 _LONGEST_EXPIRY_SECONDS = 3_600
 
 
+def _release_freed_memory() -> None:
+    """glibc keeps what a load or a grown array has freed, unless it is asked. Others don't."""
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)
+
+
 class Upkeep:
     def __init__(self, context: Context, mirror: Mirror | None, ingest: Ingest | None) -> None:
         self._context, self._mirror, self._ingest = context, mirror, ingest
         self.name = f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(2)}"
+        self._model_bytes = 0
         context.metrics.ready.set_function(lambda: context.health.is_ready)
 
     async def watch(self) -> None:
@@ -58,10 +66,13 @@ class Upkeep:
 
     def _measure_models(self, mirror: Mirror) -> dict[str, int]:
         ratings, catalogue = mirror.models.ratings, mirror.models.catalogue
+        if (held := ratings.nbytes + catalogue.nbytes) != self._model_bytes:
+            self._model_bytes = held
+            _release_freed_memory()
         sizes = {"ratings": len(ratings), "raters": ratings.user_count, "items": len(catalogue)}
         for what, size in sizes.items():
             self._context.metrics.held.labels(what).set(size)
-        self._context.metrics.model_bytes.set(ratings.nbytes + catalogue.nbytes)
+        self._context.metrics.model_bytes.set(held)
         return sizes
 
     async def _measure_servers(self) -> None:

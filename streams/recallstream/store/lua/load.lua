@@ -1,6 +1,6 @@
 -- One page of every user's ratings, packed so that the caller parses no reply for each of them.
 -- Users too large for one step are only named.
-local page = call('SCAN', input.cursor, 'MATCH', keys.ratings .. '*', 'COUNT', 200)
+local page = call('SCAN', input.cursor, 'MATCH', keys.ratings .. '*', 'COUNT', 500)
 local users, items, values, large = {}, {}, {}, {}
 
 for _, key in ipairs(page[2]) do
