@@ -14,7 +14,7 @@ from confluent_kafka.admin import AdminClient, NewTopic
 from recallstream.cli import main
 from recallstream.events import Prediction, Recall
 from recallstream.settings import Settings, load_settings
-from tests.servers.stack import clean_environment
+from tests.servers.stack import clean_environment, item, item_ids, recommendation
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -76,6 +76,14 @@ def test_the_walkthrough(has_apache_kafka, stack, tmp_path):
     assert '"predictions":[{"item_id":"cup"' in shown
     assert "similarity" in shown
     assert (tmp_path / "backup.jsonl").stat().st_size > 0
+
+
+def test_the_readmes_request(service, tmp_path):
+    service.send(item("coffee-beans", "coffee"), item("flask", "coffee flask"))
+    service.send(recommendation("ana", "flask"))
+    script = blocks("README.md", "sh")[1].replace("http://127.0.0.1:8080", service.workers[0].url)
+
+    assert "flask" in item_ids(json.loads(shell(script, service.env, tmp_path)))
 
 
 def test_the_replay_example(tmp_path):
