@@ -12,8 +12,10 @@ def test_the_demo_shows_two_users_different_recalls_for_one_trigger():
     shown = run("demo", check=True).stdout
 
     _, ana, ben, *_ = shown.split(", who has")
-    assert "amping" in ana.splitlines()[1]
-    assert "baking" in ben.splitlines()[1]
+    assert "percolator" in ana
+    assert "percolator" not in ben
+    assert "tiramisu" in ben
+    assert "tiramisu" not in ana
     assert "How would they rate" in shown
 
 
