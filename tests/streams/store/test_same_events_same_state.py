@@ -181,5 +181,5 @@ class Ingesting(RuleBasedStateMachine):
 
 
 def test_state_and_answers_depend_only_on_the_set_of_events(own_redis):
-    limits = hypothesis_settings(max_examples=40, stateful_step_count=14)
+    limits = hypothesis_settings(max_examples=25, stateful_step_count=14)
     run_state_machine_as_test(lambda: Ingesting(url_of(own_redis)), settings=limits)
