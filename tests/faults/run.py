@@ -65,6 +65,7 @@ class Run:
         worker = self.workers.pop(name)
         if not worker.is_running:
             self.failures["workers that exited by themselves"] += 1
+            self.tally[f"{worker.log.name} ended with status {worker.process.returncode}"] += 1
         elif worker.stop(number) != 0 and number == signal.SIGTERM:
             self.failures["unclean stops"] += 1
 

@@ -1,6 +1,7 @@
 """The commands that run a worker until they are stopped."""
 
 import asyncio
+import faulthandler
 import logging
 from contextlib import suppress
 from typing import TYPE_CHECKING
@@ -26,6 +27,8 @@ async def worker(settings: Settings) -> None:
     from recallstream.worker.app import running_worker
 
     configure_logging(settings.log_level, as_json=settings.log_format == "json")
+    # A crash in a kernel or a C library would otherwise leave nothing in the log.
+    faulthandler.enable()
     with suppress(asyncio.CancelledError):
         async with running_worker(settings) as running:
             await running.until_ready()
