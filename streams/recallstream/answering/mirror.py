@@ -3,7 +3,6 @@
 import asyncio
 import logging
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
 from mode import Service
@@ -12,6 +11,7 @@ from recallstream.answering.context import Context
 from recallstream.answering.loading import load
 from recallstream.answering.models import Models
 from recallstream.answering.question import Question
+from recallstream.answering.turns import Turns
 from recallstream.events.fields import SECOND
 from recallstream.events.positions import Positions
 from recallstream.store.feed import Entry, Follower
@@ -33,7 +33,7 @@ class Mirror(Service):
         super().__init__()
         self._context, self._store, self._questions = context, context.store, questions
         self._parts = {part for question in questions for part in question.reads}
-        self._thread = ThreadPoolExecutor(1, "models")
+        self.turns = Turns()
         self.models = Models(context.settings, self._store.hasher, self._parts)
         self.positions: Positions = {}
         """The models hold every event before these."""
@@ -45,10 +45,10 @@ class Mirror(Service):
 
     async def compute(self, function: Callable[..., T], *arguments: object) -> T:
         """Run on the one thread that may touch the models, off the event loop."""
-        return await asyncio.get_running_loop().run_in_executor(self._thread, function, *arguments)
+        return await self.turns.call(function, *arguments)
 
     async def on_shutdown(self) -> None:
-        self._thread.shutdown(wait=False, cancel_futures=True)
+        self.turns.close()
 
     @Service.task
     async def _follow(self) -> None:
