@@ -12,6 +12,7 @@ from aiokafka.errors import KafkaError
 
 from recallstream.errors import RecallstreamError, Unreachable
 from recallstream.events import (
+    Erasure,
     Event,
     Prediction,
     PredictionRequest,
@@ -37,7 +38,9 @@ class NoAnswer(RecallstreamError):
 def _stamped(events: Iterable[Event]) -> Iterator[Event]:
     """Give untimed events increasing times. Kafka's own timestamps tie within a millisecond."""
     for time, event in enumerate(events, now()):
-        yield event if event.time else event.model_copy(update={"time": from_micros(time)})
+        # A time would stop a user's erasure from covering clocks that run ahead.
+        is_kept = event.time or (isinstance(event, Erasure) and event.user_id)
+        yield event if is_kept else event.model_copy(update={"time": from_micros(time)})
 
 
 class Client:

@@ -1,5 +1,6 @@
 import gzip
 import json
+import time
 
 import pytest
 
@@ -52,12 +53,13 @@ def test_each_request_sees_exactly_the_lines_above_it_and_bad_lines_are_numbered
         ask("again", "a", method="magic"),
         ask("short", user_id=None),
         rating("v", "a", 5),
+        rating("u", "a", 1, time=time.time() + 3_600),
         {"type": "erasure", "user_id": "u"},
         ask("erased", "a"),
         item("old", tags=["red"]),
         item("new", tags=["red"]),
-        recommendation("u", "old"),
-        {"type": "trigger", "request_id": "recall", "user_id": "u", "item_id": "new"},
+        recommendation("v", "old"),
+        {"type": "trigger", "request_id": "recall", "user_id": "v", "item_id": "new"},
     ]
     file = tmp_path / "events.jsonl"
     file.write_text("\r\n".join(map(json.dumps, lines)) + "\r\n\r\n", encoding="utf-8-sig")

@@ -23,7 +23,7 @@ def test_an_erasure_holds_its_first_time_whatever_kafka_stamps_on_it():
 
     [message] = mapper.events(SimpleNamespace(topic="shop", value=value, timestamp=1_700 * 10**9))
 
-    assert json.loads(message.value)["time"] == "2023-11-14T22:13:20Z"
+    assert json.loads(message.value)["time"] == "2023-11-15T22:13:20Z"
     assert message.timestamp_ms is None
 
 

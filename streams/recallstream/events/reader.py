@@ -13,7 +13,7 @@ from recallstream.errors import BadEvent
 from recallstream.events.fields import MAX_FUTURE, MAX_MESSAGE_BYTES, from_micros, now, to_micros
 from recallstream.events.kinds import KINDS, Kind
 from recallstream.events.requests import TriggerContent
-from recallstream.events.writes import Rating
+from recallstream.events.writes import Erasure, Rating
 
 _LEEWAY = MAX_FUTURE // timedelta(microseconds=1)
 _BRIEF = reprlib.Repr()
@@ -51,6 +51,8 @@ class EventReader:
             if not scale.low <= event.rating <= scale.high:
                 raise BadEvent("out_of_scale", f"rating: {event.rating!r} is outside {self._range}")
         time = default_time if event.time is None else to_micros(event.time)
+        if type(event) is Erasure and time >= 0:
+            return event, _erased_until(event, time, default_time)
         if not 0 <= time <= self._latest or 0 < default_time < time - _LEEWAY:
             self._check_time(time, default_time)
         return event, time
@@ -94,6 +96,14 @@ class EventReader:
         if any(p["loc"] == ("rating",) and p["type"] != "missing" for p in problems):
             reason += f". A rating must lie within {self._range}"
         return BadEvent("invalid_field", reason)
+
+
+def _erased_until(erasure: Erasure, time: int, sent: int) -> int:
+    """At most the latest time of any event sent before it, and just that for an untimed user's."""
+    # Where the record has a usable timestamp, reading it again days later must erase no more.
+    clock = now()
+    latest = (sent if 0 < sent <= clock + _LEEWAY else clock) + _LEEWAY
+    return latest if erasure.time is None and erasure.user_id else min(time, latest)
 
 
 def within_size(data: bytes | str | None) -> bytes | str:

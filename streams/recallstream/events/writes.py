@@ -67,7 +67,7 @@ class Rating(Event):
 
 
 class Erasure(Event):
-    """Forget one user or one item, up to this event's time."""
+    """Forget one user or one item, up to this event's time. A user's default is a day ahead."""
 
     type: Literal["erasure"] = "erasure"
     user_id: Id | None = None

@@ -73,6 +73,34 @@ def test_an_event_that_was_in_the_future_when_sent_stays_refused():
         EventReader(Scale()).read(KINDS["rating"], message, 1_700_000_000 * fields.SECOND)
 
 
+SENT, DAY = 1_700_000_000, 86_400
+
+
+@pytest.mark.parametrize(
+    ("erasure", "until"),
+    [
+        ({"user_id": "u"}, SENT + DAY),
+        ({"item_id": "i"}, SENT),
+        ({"user_id": "u", "time": SENT - 5}, SENT - 5),
+        ({"user_id": "u", "time": SENT + 5}, SENT + 5),
+        ({"user_id": "u", "time": SENT + 2 * DAY}, SENT + DAY),
+        ({"item_id": "i", "time": "9999-01-01T00:00:00Z"}, SENT + DAY),
+    ],
+)
+def test_how_far_an_erasure_reaches_depends_only_on_its_record(erasure, until):
+    reader, sent = EventReader(Scale()), SENT * fields.SECOND
+
+    assert reader.read(KINDS["erasure"], json.dumps(erasure), sent)[1] == until * fields.SECOND
+
+
+@pytest.mark.parametrize("sent", [0, 10**17])
+def test_an_erasure_whose_record_has_no_usable_timestamp_goes_by_the_clock(sent):
+    before = fields.now()
+    _, until = EventReader(Scale()).read(KINDS["erasure"], '{"user_id": "u"}', sent)
+
+    assert before <= until - DAY * fields.SECOND <= fields.now()
+
+
 HOSTILE = """
 import resource
 from recallmodels.scale import Scale
