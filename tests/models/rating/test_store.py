@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from numba.core import event
 
 from recallmodels.rating import METHODS, Ratings, Weights, predict, warm_up
+from recallmodels.rating.store import bulk
 from recallmodels.rating.store.layout import HELD, RUN
 from recallmodels.scale import Scale
 from recallmodels.times import as_datetimes
@@ -72,6 +73,31 @@ def test_giant_users_and_items_survive_churn(moments, first_batch):
         forget_in_both(ratings, table, *erasure)
         assert_holds(ratings, table)
         assert_same_answers(ratings, loaded_at_once(table), [0, 7], ["0", "1", "9"])
+
+
+@pytest.mark.parametrize("last", ["settle", "write", "erase"])
+def test_a_load_in_pages_equals_the_same_rows_one_by_one(last, monkeypatch):
+    monkeypatch.setattr(bulk, "_FEWEST_A_PASS", 100)
+    random, paged, plain = np.random.default_rng(2), Ratings(), Ratings()
+    ids = [str(item) for item in range(2 * RUN)]
+    for size in (0, 700, 1, 4000, 3000):
+        users = random.integers(3 * HELD, size=size) * random.integers(2, size=size)
+        items = np.where(users, random.integers(3, size=size), random.integers(len(ids), size=size))
+        values = np.where(random.random(size) < 0.1, np.nan, random.integers(1, 6, size))
+        times = random.integers(50, size=size)
+        paged.update(users, ids, items, values, times, more=True)
+        for user, item, value, time in np.rec.fromarrays([users, items, values, times]).tolist():
+            plain.rate(user, ids[item], value, time)
+    for ratings in (paged, plain):
+        if last == "settle":
+            ratings.settle()
+        elif last == "write":
+            ratings.rate(0, "1", 2, 3)
+        else:
+            ratings.forget_user(0, 20)
+    assert paged.arrays.totals.tolist() == plain.arrays.totals.tolist()
+    assert (paged.of_user(0), paged.item_count) == (plain.of_user(0), plain.item_count)
+    assert_same_answers(paged, plain, [0, 7], ["0", "1", "9"])
 
 
 def test_withdrawing_an_items_newest_raters_brings_older_ones_back():

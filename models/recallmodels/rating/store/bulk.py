@@ -1,9 +1,9 @@
-"""Passes over many ratings at once: the first load, indexing by item, and searches by time."""
+"""Passes over many ratings at once: making room, indexing by item, and searches by time."""
 
 import numpy as np
 
 from recallmodels.arrays import NONE, BrokenInvariant, Ints, Slots, padded
-from recallmodels.directory import directory_of, look_up
+from recallmodels.directory import directory_of
 from recallmodels.jit import routine, widened
 from recallmodels.rating.store.layout import (
     CELL,
@@ -12,7 +12,6 @@ from recallmodels.rating.store.layout import (
     MIN_HELD,
     TIME,
     USERS,
-    WITHDRAWN,
     RatingArrays,
     find,
     pack,
@@ -21,34 +20,8 @@ from recallmodels.rating.store.layout import (
 )
 from recallmodels.rating.store.lists import Lists, bounds, repacked
 from recallmodels.rating.store.newest import keep_newest
-from recallmodels.rating.store.sums import tally
 
-
-def loaded(
-    arrays: RatingArrays, keys: Ints, items: Slots, values: Ints, times: Ints
-) -> RatingArrays:
-    """Empty `arrays` with the rows applied in order, packed tight."""
-    ordered = np.sort(keys)
-    distinct = ordered[np.append(True, ordered[1:] != ordered[:-1])]
-    del ordered
-    size = len(distinct) + 1
-    users = np.empty(len(keys), np.int32)
-    directory = directory_of(distinct, size)
-    look_up(directory, keys, users)
-    by_user = arrays.by_user._replace(spans=np.zeros((size, 2), np.int32))
-    by_user = repacked(by_user, np.bincount(users, minlength=size).astype(np.int32))
-    arrays = arrays._replace(users=directory, by_user=by_user, user_sums=np.zeros(size, np.int64))
-    # Gathering each column first, rather than within the kernel, lets its cache misses overlap.
-    rows, _ = _sort(items)
-    order, users = _sort(users.take(rows))
-    rows = rows.take(order)
-    del order
-    _append(arrays, users, items.take(rows), values.take(rows), times.take(rows))
-    del rows, users
-    arrays = with_user_slots(arrays)
-    if arrays.totals[COUNT] < 0.95 * len(keys):
-        arrays = arrays._replace(by_user=repacked(arrays.by_user))
-    return reindexed(arrays)
+_PASSES, _FEWEST_A_PASS = 8, 500_000
 
 
 def with_user_slots(arrays: RatingArrays) -> RatingArrays:
@@ -75,8 +48,13 @@ def reindexed(arrays: RatingArrays) -> RatingArrays:
     is_low = arrays.by_item.spans[:, 1] < np.minimum(counts, (MIN_HELD + HELD) // 2)
     wanted = np.where(is_low, counts, 0)
     arrays = arrays._replace(by_item=repacked(arrays.by_item, lengths))
-    ends = np.where(is_low, np.cumsum(wanted) - wanted, NONE)
-    _index(arrays, ends, np.empty((2, wanted.sum()), np.int64))
+    # A few items at a time, since all at once would take a second copy of the ratings.
+    starts = np.cumsum(wanted) - wanted
+    passes = starts // max(int(wanted.sum()) // _PASSES + 1, _FEWEST_A_PASS)
+    for number in np.unique(passes[is_low]):
+        is_due = is_low & (passes == number)
+        ends = np.where(is_due, starts - starts[is_due][0], NONE)
+        _index(arrays, ends, np.empty((2, wanted[is_due].sum()), np.int64))
     return arrays
 
 
@@ -91,34 +69,6 @@ def older_than(arrays: RatingArrays, users: Slots, item: int, until: int) -> tup
         if count <= len(pairs):
             return pairs[:count], earliest
         pairs = np.empty(count, np.int64)
-
-
-def _sort(slots: Slots) -> tuple[Ints, Slots]:
-    """A stable order, and the slots in it. Sorting packed cells is much faster than `argsort`."""
-    cells = np.left_shift(slots, 32, dtype=np.int64)
-    cells |= np.arange(len(slots), dtype=np.int32)
-    cells.sort()
-    ordered = (cells >> 32).astype(np.int32)
-    cells &= 0xFFFFFFFF
-    return cells, ordered
-
-
-@routine
-def _append(arrays: RatingArrays, users: Slots, items: Slots, values: Ints, times: Ints) -> None:
-    """Append rows, sorted by user and item, to their users' lists; a repeat replaces."""
-    lists = arrays.by_user
-    for row in range(len(users)):
-        user, item = widened(users[row]), widened(items[row])
-        start, end = bounds(lists, user)
-        if start < end and slot_in(lists.cells[CELL, end - 1]) == item:
-            end -= 1
-            tally(arrays, user, end - start, item, value_in(lists.cells[CELL, end]), -1)
-        if values[row] != WITHDRAWN:
-            lists.cells[CELL, end], lists.cells[TIME, end] = pack(item, values[row]), times[row]
-            tally(arrays, user, end - start, item, values[row], 1)
-            arrays.latest[item] = max(arrays.latest[item], times[row])
-            end += 1
-        lists.spans[user, 1] = end - start
 
 
 @routine

@@ -27,6 +27,7 @@ from recallmodels.rating.store.layout import (
     value_in,
 )
 from recallmodels.rating.store.lists import empty_lists, repacked
+from recallmodels.rating.store.staging import Staging
 from recallmodels.scale import Scale
 from recallmodels.times import UNTIMED, Time, as_datetimes, as_time, as_times
 
@@ -64,6 +65,7 @@ class Ratings(Locked):
         self._earliest = NEVER  # No rating is older than this.
         self._spare = np.zeros((2, RUN), np.int64)
         self._marks = np.zeros(0, np.int32)
+        self._staging: Staging | None = None
 
     @classmethod
     def from_frame(
@@ -154,7 +156,7 @@ class Ratings(Locked):
         """Set a rating, or withdraw it with None."""
         keys, times = np.array([key_of(user)]), np.array([as_time(time, required=False)])
         values = np.array([math.nan if value is None else value], np.float64)
-        self._update(keys, [as_id(item)], np.zeros(1, np.int32), values, times)
+        self._update(keys, [as_id(item)], np.zeros(1, np.int32), values, times, more=False)
 
     def update(
         self,
@@ -163,27 +165,42 @@ class Ratings(Locked):
         item_codes: ArrayLike,
         values: Column,
         times: Column = None,
+        *,
+        more: bool = False,
     ) -> None:
         """`rate` for many rows in order. Row n's item is `item_ids[item_codes[n]]`; NaN withdraws.
 
         Raises ValueError, having changed nothing, if a value is outside the scale.
+
+        To fill an empty store in pages, say that there are `more`, and `settle` before any read.
+        That is several times as fast.
         """
         # Copies, because a read-only or unaligned array would make numba compile the kernels again.
         keys, codes = keys_of(users), np.array(item_codes, np.int32)
         when = np.full(len(keys), UNTIMED) if times is None else as_times(times, required=False)
         # Of a long list of ids, only those in use are read.
         names = item_ids if isinstance(item_ids, list) else as_ids(item_ids)
-        self._update(keys, names, codes, as_floats(values, "Ratings"), when)
+        self._update(keys, names, codes, as_floats(values, "Ratings"), when, more)
+
+    def settle(self) -> None:
+        """Apply the updates that said there were `more`. Any other change does so too."""
+        with self.lock:
+            if staging := self._staging:
+                self._staging = None
+                self.arrays = staging.built(self.arrays)
+                self._tidy(np.fromiter(self.items.numbers.values(), np.int32))
 
     def forget_user(self, user: Id, until: Time) -> None:
         """Remove the user's ratings with time <= `until`."""
         with self.lock:
+            self.settle()
             self._forget(self._user_slots(user), NONE, as_time(until))
 
     def forget_item(self, item: Id, until: Time) -> None:
         """Remove the item's ratings with time <= `until`."""
         micros = as_time(until)
         with self.lock:
+            self.settle()
             if (slot := self.items.numbers.get(as_id(item))) is None:
                 return
             by_item = self.arrays.by_item
@@ -197,11 +214,18 @@ class Ratings(Locked):
     def forget_before(self, until: Time) -> None:
         """Remove every rating with time <= `until`."""
         with self.lock:
+            self.settle()
             if (micros := as_time(until)) >= self._earliest:
                 self._earliest = self._forget(self._all_users(), NONE, micros)
 
     def _update(
-        self, keys: Ints, item_ids: Sequence[Id], codes: Slots, values: Floats, times: Ints
+        self,
+        keys: Ints,
+        item_ids: Sequence[Id],
+        codes: Slots,
+        values: Floats,
+        times: Ints,
+        more: bool,
     ) -> None:
         if not keys.shape == codes.shape == values.shape == times.shape:
             raise ValueError("users, item_codes, values and times must have one length")
@@ -218,11 +242,14 @@ class Ratings(Locked):
         with self.lock:
             slots = self._enrol_items(as_ids(item_ids))
             self._earliest = min(self._earliest, earliest)
-            if len(keys) > RUN and not len(self):
-                self.arrays = bulk.loaded(self.arrays, keys, slots[codes], ticks, times)
+            if self._staging or ((more or len(keys) > RUN) and not len(self)):
+                self._staging = self._staging or Staging()
+                self._staging.add(keys, slots[codes], ticks, times)
+                if not more:
+                    self.settle()
             else:
                 self._write(keys, slots[codes], ticks, times)
-            self._tidy(slots)
+                self._tidy(slots)
 
     def _forget(self, users: Slots, item: int, until: int) -> int:
         pairs, earliest_left = bulk.older_than(self.arrays, users, item, until)

@@ -4,15 +4,20 @@ All are integers, so taking a rating out undoes putting it in exactly, in any or
 """
 
 from recallmodels.arrays import Ints
-from recallmodels.jit import inner
+from recallmodels.jit import inner, routine
 from recallmodels.rating.store.layout import (
+    CELL,
     COUNT,
     ITEM_MEANS,
     SQUARES,
     SUM,
+    TIME,
     USER_MEANS,
     RatingArrays,
+    slot_in,
+    value_in,
 )
+from recallmodels.rating.store.lists import bounds
 
 # How many ratings it takes for a user's or an item's own mean to count as much as the typical one,
 # before the data says otherwise; and how many degrees of freedom that guess is worth.
@@ -29,9 +34,7 @@ _FIXED = 2.0**31  # Brings squares and fractions to the magnitude of a value.
 def tally(arrays: RatingArrays, user: int, others: int, item: int, value: int, sign: int) -> None:
     """Count a rating into (+1) or out of (−1) every sum. The user has `others` besides."""
     totals = arrays.totals
-    totals[COUNT] += sign
-    totals[SUM] += sign * value
-    totals[SQUARES] += sign * _rounded(value * value / _FIXED)
+    _weigh_value(totals, value, sign)
 
     had = others + (sign < 0)
     _weigh_mean(totals[USER_MEANS:], had, arrays.user_sums[user], USER_SHRINKAGE, -1)
@@ -43,6 +46,24 @@ def tally(arrays: RatingArrays, user: int, others: int, item: int, value: int, s
     sums[COUNT] += sign
     sums[SUM] += sign * value
     _weigh_mean(totals[ITEM_MEANS:], sums[COUNT], sums[SUM], ITEM_SHRINKAGE, 1)
+
+
+@routine
+def tally_all(arrays: RatingArrays) -> None:
+    """Count the users' lists into sums that are zero, as `tally` would, and set `latest`."""
+    totals, cells = arrays.totals, arrays.by_user.cells
+    for user in range(len(arrays.user_sums)):
+        start, end = bounds(arrays.by_user, user)
+        for position in range(start, end):
+            item, value = slot_in(cells[CELL, position]), value_in(cells[CELL, position])
+            _weigh_value(totals, value, 1)
+            arrays.user_sums[user] += value
+            arrays.item_sums[item, COUNT] += 1
+            arrays.item_sums[item, SUM] += value
+            arrays.latest[item] = max(arrays.latest[item], cells[TIME, position])
+        _weigh_mean(totals[USER_MEANS:], end - start, arrays.user_sums[user], USER_SHRINKAGE, 1)
+    for sums in arrays.item_sums:
+        _weigh_mean(totals[ITEM_MEANS:], sums[COUNT], sums[SUM], ITEM_SHRINKAGE, 1)
 
 
 @inner
@@ -80,6 +101,13 @@ def shrinkage(totals: Ints, side: int, prior: float) -> float:
     degrees = min(repeats, sums[_GROUPS] - 1)
     prior_between = PRIOR_DEGREES * mean_and_variance(totals)[1] / (1.0 + prior)
     return float((degrees * within + prior * prior_between) / (degrees * between + prior_between))
+
+
+@inner
+def _weigh_value(totals: Ints, value: int, sign: int) -> None:
+    totals[COUNT] += sign
+    totals[SUM] += sign * value
+    totals[SQUARES] += sign * _rounded(value * value / _FIXED)
 
 
 @inner
