@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -259,8 +260,9 @@ class Query:
             is_scored |= ~sources.eligible_items(catalogue, request.filters)[items]
         dropped = {request.item_id, *request.basket, *request.exclude}
         unknown = [names[n] for n in np.flatnonzero(~is_scored).tolist()]
-        erased = {} if self.crowd is None else self.crowd.erased
-        return [name for name in unknown if name not in dropped and name not in erased]
+        if self.crowd is not None:
+            dropped.update(compress(unknown, self.crowd.erased.until(unknown) != UNTIMED))
+        return [name for name in unknown if name not in dropped]
 
     def score(
         self,

@@ -204,6 +204,7 @@ def warm_up() -> None:
     crowd = Crowd(catalogue, size=4)
     for taken in (False, True):
         crowd.add([1, 1, 2, 2, 3, 3], list("ababab"), [0] * 6, [taken] * 6)
+    crowd.forget_item("c", 0)
     crowd.add([4], ["a"], [0], [False])
     for method in METHODS:
         options: dict[str, Any] = {

@@ -14,6 +14,7 @@ from recallmodels.recall.crowd.index import ANY_ITEM, DISLIKE, LIKE, RATINGS, SE
 from recallmodels.recall.crowd.pairs import TALLY_WIDTH, Tallies
 from recallmodels.recall.crowd.tier import Tier
 from recallmodels.recall.history import as_flags, opinions_of
+from recallmodels.recall.tombstones import Tombstones
 from recallmodels.scale import Scale
 from recallmodels.times import UNTIMED, Time, as_time, as_times
 
@@ -44,7 +45,7 @@ class Crowd:
             raise ValueError(f"The crowd's size is {size}; it must be 1 or more.")
         self.catalogue, self.scale = catalogue, scale or Scale()
         self.takes, self.stand_ins = Tier(catalogue, size), Tier(catalogue, size)
-        self.erased: dict[str, int] = {}  # Item id → the time up to which its rows are void.
+        self.erased = Tombstones()
         self._tallies: Tallies = np.zeros(0, np.float32)
 
     @classmethod
@@ -77,7 +78,7 @@ class Crowd:
     @property
     def nbytes(self) -> int:
         """The memory held, apart from the ids, which are the catalogue's."""
-        return self.takes.nbytes + self.stand_ins.nbytes + self._tallies.nbytes
+        return self.takes.nbytes + self.stand_ins.nbytes + self.erased.nbytes + self._tallies.nbytes
 
     @property
     def needs_reload(self) -> bool:
@@ -142,7 +143,7 @@ class Crowd:
         """Void the item's rows at or before `time`: here, in any added later, and in histories."""
         name, until = as_id(item_id), as_time(time)
         with self.catalogue.lock:
-            self.erased[name] = max(until, self.erased.get(name, UNTIMED))
+            self.erased.put(name, until)
             for tier in (self.takes, self.stand_ins):
                 if item := self.catalogue.items.numbers.get(name):
                     tier.drop(tier.takers_of(item), item, UNTIMED, until, _ALL_KINDS)
@@ -160,9 +161,11 @@ class Crowd:
         self, item_ids: Sequence[str], times: Ints, codes: Ints | None = None
     ) -> Flags | None:
         """Which rows an item's erasure covers, or None if it covers none."""
-        if not self.erased or self.erased.keys().isdisjoint(item_ids):
+        if not self.erased:
             return None
-        limits = np.array([self.erased.get(name, UNTIMED) for name in item_ids], np.int64)
+        limits = self.erased.until(item_ids)
+        if limits.max(initial=UNTIMED) == UNTIMED:
+            return None
         return times <= (limits if codes is None else limits[codes])
 
     @contextmanager

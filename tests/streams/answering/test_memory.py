@@ -1,0 +1,59 @@
+import gc
+import tracemalloc
+
+import numpy as np
+
+from recallmodels import rating, recall
+from recallmodels.times import as_datetimes
+from recallstream.answering.models import Models
+from recallstream.settings import Settings
+from recallstream.store.layout import UserHasher
+from recallstream.store.reads import StoredItem
+
+ITEMS = 1_000
+
+
+def add_and_erase(models, season):
+    """Items with ids, terms, attributes and users of their own. Returns the memory they took."""
+    before = held()
+    ids = [f"{'long-' * 10}{season}-{n}" for n in range(ITEMS)]
+    for n, name in enumerate(ids):
+        content = {
+            "text": f"{name.replace('-', 'x') * 2} teapots",  # Too long for the cache of words.
+            "features": {name: 1.5},
+            "embedding": np.ones(16 + season, np.float32),
+            "attributes": {"price": n, name: True},
+        }
+        models.put_items([StoredItem(name, content, None)])
+    users, times = np.arange(ITEMS, dtype=np.uint64) + season * ITEMS, np.full(ITEMS, season)
+    models.rate(users, ids, np.arange(ITEMS), np.full(ITEMS, 4.0), times)
+    models.crowd.add(users, ids, as_datetimes(times), np.ones(ITEMS, np.bool_))
+    taken = held() - before
+    models.put_items(StoredItem(name, None, season) for name in ids)
+    models.forget(b"", [(name, season) for name in ids])
+    return taken
+
+
+def held():
+    gc.collect()
+    return tracemalloc.get_traced_memory()[0]
+
+
+def test_the_memory_of_erased_items_is_used_again():
+    rating.warm_up()
+    recall.warm_up()
+    models = Models(Settings(), UserHasher("key"))
+    add_and_erase(Models(Settings(), UserHasher("key")), 0)  # Fills numpy's and numba's caches.
+    tracemalloc.start()
+    try:
+        first = add_and_erase(models, 1)
+        add_and_erase(models, 2)
+        before = held()
+        for season in (3, 4):
+            add_and_erase(models, season)
+        kept = (held() - before) / (2 * ITEMS)
+    finally:
+        tracemalloc.stop()
+    assert first / ITEMS > 1_500
+    assert kept < 60, "bytes an item, where only its tombstone should stay"
+    assert (len(models.catalogue), len(models.ratings), len(models.crowd)) == (0, 0, 0)
