@@ -67,6 +67,12 @@ groups:
         annotations:
           summary: "{{ $value | humanizePercentage }} of {{ $labels.type }} answers are stale."
 
+      - alert: RecallstreamScoringFailed
+        expr: sum by (type) (increase(recallstream_answers_total{status="error"}[30m])) > 0
+        labels: { severity: critical }
+        annotations:
+          summary: A bug in scoring has left {{ $labels.type }} answers empty.
+
       - alert: RecallstreamDeadLetters
         expr: sum by (reason) (rate(recallstream_dead_letters_total[5m])) > 0
         for: 15m

@@ -54,6 +54,19 @@ tests:
           - { labels: '{alertname="RecallstreamDeadLetters"}', value: 1 }
           - { labels: '{alertname="RecallstreamRedisNearlyFull"}', value: 1 }
 
+  - name: one failure in scoring is reported, for half an hour
+    interval: 1m
+    input_series:
+      - { series: recallstream_ready, values: 1x50 }
+      - { series: 'recallstream_answers_total{status="invalid", type="recall"}', values: 0+5x50 }
+      - { series: 'recallstream_answers_total{status="error", type="recall"}', values: 0x9 1x40 }
+    promql_expr_test:
+      - { expr: *firing, eval_time: 9m, exp_samples: [] }
+      - expr: *firing
+        eval_time: 11m
+        exp_samples: [{ labels: '{alertname="RecallstreamScoringFailed"}', value: 1 }]
+      - { expr: *firing, eval_time: 45m, exp_samples: [] }
+
   - name: workers that stop
     interval: 1m
     input_series:

@@ -69,7 +69,7 @@ def test_queries_use_only_exported_metrics_and_labels(query, caption, exported):
 
 
 def test_a_worker_exports_the_label_values_that_alerts_select(service):
-    selected = re.findall(r"recallstream_\w+\{[^}]+\}", " ".join(rule["expr"] for rule in RULES))
+    selected = re.findall(r"recallstream_\w+\{[^}]+", " ".join(rule["expr"] for rule in RULES))
     served = service.workers[0].get("/metrics")[1]
 
     assert selected

@@ -107,7 +107,7 @@ def losses(messages, stack, client):
 
     def unanswered():
         answers = stack.answers("recalls") | stack.answers("predictions")
-        return asked - {name for name, answer in answers.items() if answer["status"] != "invalid"}
+        return asked - {name for name, answer in answers.items() if "error" not in answer}
 
     def mismatched_letters():
         return bad ^ {letter.value() for letter in stack.records("dead-letters")}

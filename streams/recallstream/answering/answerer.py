@@ -16,6 +16,7 @@ from recallstream.events import Answer, Request
 from recallstream.events.fields import now, to_micros
 from recallstream.events.kinds import KINDS
 from recallstream.events.positions import lag
+from recallstream.events.reader import EventReader
 from recallstream.events.requests import ReturnAddress
 from recallstream.kafka.publisher import to_message
 
@@ -32,6 +33,15 @@ class Answerer:
         self._context, self.mirror, self.question = context, mirror, question
         topics = context.settings.topics_of(*(KINDS[name] for name in question.depends_on))
         self._freshness = Freshness(context, mirror, topics)
+        self._reader = EventReader(context.settings.scale)
+        # Prometheus sees no increase in a series that begins at 1.
+        context.metrics.answers.labels(question.kind.answer.model_fields["type"].default, "error")
+
+    def read(self, data: bytes | None, default_time: int) -> Timed:
+        """Every refusal is made here, before scoring. Raises `BadEvent`."""
+        request, time = self._reader.read(self.question.kind, data, default_time)
+        self.question.check(request)
+        return request, time
 
     async def answer(self, requests: Sequence[Timed]) -> list[Answer]:
         """One answer a request, in order, from a loaded mirror. Raises a server's passing fault."""
@@ -93,13 +103,11 @@ class Answerer:
             try:
                 answer = yield from self.question.score(self.mirror.models, request, time, fetched)
                 answer.stale = is_stale
-            except ValueError as error:
-                answer = self._unscored(request, status="invalid", error=f"{error!s:.500}")
             except Exception as error:
                 # Stopping would have every worker in turn fail on this request, for ever.
                 log.exception("Scoring failed")
                 reason = f"scoring failed with {type(error).__name__}: see the worker's log"
-                answer = self._unscored(request, status="invalid", error=reason)
+                answer = self._unscored(request, status="error", error=reason)
             answers.append(answer)
             yield
 

@@ -21,6 +21,7 @@ _ITEMS_A_STEP = 200
 
 class PredictionQuestion(Question[PredictionRequest, None, Prediction]):
     kind = PREDICTION_REQUEST
+    methods = rating.METHODS
     depends_on = ("rating", "erasure", "weights")
     reads = ("ratings",)
     fetched_at_once = 1_000

@@ -1,10 +1,11 @@
 """What the service must know to answer one kind of request. Nothing else branches on the kind."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Generator, Iterable, Sequence
+from collections.abc import Collection, Generator, Iterable, Sequence
 from typing import ClassVar, Generic, TypeVar
 
 from recallstream.answering.models import Models, Part
+from recallstream.errors import BadEvent
 from recallstream.events import Answer, Request, Write
 from recallstream.events.kinds import RequestKind
 from recallstream.events.positions import Positions
@@ -21,6 +22,7 @@ _ANSWER_COST, _EXPLANATION_COST = 5, 5
 
 class Question(ABC, Generic[Asked, Fetched, Answered]):
     kind: ClassVar[RequestKind]
+    methods: ClassVar[Collection[str]]
     depends_on: ClassVar[tuple[str, ...]]
     """The types of write that an answer must reflect, or else be stale."""
     reads: ClassVar[tuple[Part, ...]]
@@ -35,6 +37,12 @@ class Question(ABC, Generic[Asked, Fetched, Answered]):
     @abstractmethod
     def warm_up(self) -> None:
         """Compile the kernels, so that no request has to."""
+
+    def check(self, request: Asked) -> None:
+        """Raises `BadEvent` for what the schema lets through, but scoring can't answer."""
+        if request.method is not None and request.method not in self.methods:
+            reason = f"method: {request.method!r:.80} is not one of {', '.join(self.methods)}"
+            raise BadEvent("invalid_field", reason)
 
     @abstractmethod
     def size(self, request: Asked) -> int:
@@ -54,7 +62,7 @@ class Question(ABC, Generic[Asked, Fetched, Answered]):
     def score(
         self, models: Models, request: Asked, time: int, fetched: Fetched
     ) -> Generator[None, None, Answered]:
-        """Return the answer for the moment `time` (µs). Raises ValueError for a bad request.
+        """Return the answer for the moment `time` (µs). Whatever it raises is a bug.
 
         It runs on the models' thread, and yields wherever others may be given a turn there.
         """

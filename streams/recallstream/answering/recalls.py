@@ -44,6 +44,7 @@ StoredHistories = dict[str, StoredHistory]
 
 class RecallQuestion(Question[Trigger, StoredHistories, Recall]):
     kind = TRIGGER
+    methods = recall.METHODS
     depends_on = ("item", "recommendation", "rating", "erasure", "weights")
     reads = ("items", "crowd")
     fetched_at_once = 100

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
-Status = Literal["ok", "no_history", "unknown_trigger", "no_data", "invalid", "expired"]
+Status = Literal["ok", "no_history", "unknown_trigger", "no_data", "invalid", "expired", "error"]
 
 
 class Answer(BaseModel):

@@ -13,13 +13,13 @@ from recallstream.errors import BadEvent
 from recallstream.events import Answer
 from recallstream.events.fields import now
 from recallstream.events.kinds import PREDICTION_REQUEST, TRIGGER, RequestKind
-from recallstream.events.reader import EventReader
 from recallstream.events.requests import ReturnAddress
 from recallstream.http.bodies import JSON, Refusal, parse, read_body
 
 PATHS = {"/v1/recall": TRIGGER, "/v1/predictions": PREDICTION_REQUEST}
 SERVER_SECONDS = 4
 """How long Redis or Kafka may keep a caller waiting."""
+_FAILURES = {"invalid": 400, "error": 500}
 
 
 def answerer_for(answering: Answering, kind: RequestKind) -> Answerer:
@@ -35,7 +35,6 @@ class Asking:
     def __init__(self, answering: Answering, kind: RequestKind) -> None:
         self._answering, self._kind = answering, kind
         settings = answering.context.settings
-        self._reader = EventReader(settings.scale)
         # The batch ahead may wait for writes, and then so may a request's own.
         self._queue: BatchQueue[Timed, Answer] = BatchQueue(
             lambda requests: answering.answerers[kind].answer(requests),
@@ -48,12 +47,12 @@ class Asking:
         answer = await self._answer(answerer, _with_request_id(await read_body(request)))
         latency = self._answering.context.metrics.latency.labels(answer.type, "http")
         latency.observe(time.monotonic() - arrived)
-        status = 400 if answer.status == "invalid" else 200
+        status = _FAILURES.get(answer.status, 200)
         return web.Response(body=answer.encode(), status=status, content_type=JSON)
 
     async def _answer(self, answerer: Answerer, data: bytes) -> Answer:
         try:
-            timed = self._reader.read(self._kind, data, now())
+            timed = answerer.read(data, now())
         except BadEvent as error:
             if (sender := ReturnAddress.of(data)) is None:
                 raise Refusal(400, str(error)) from None

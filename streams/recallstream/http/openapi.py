@@ -24,6 +24,7 @@ _REFUSALS = {
     "408": f"The body took more than {BODY_SECONDS} s to arrive.",
     "413": f"More than {MAX_BODY_BYTES:,} bytes, or {MAX_EVENTS:,} events.",
     "415": "The content type or encoding is not supported.",
+    "500": "A bug in the worker. If it was in scoring, the body is the request's `error` answer.",
     "503": "Loading, overloaded, or Redis or Kafka is failing. Retry-After says when to try again.",
 }
 

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Any
 
 from recallstream.answering.context import Context
-from recallstream.errors import BadEvent
 from recallstream.events import Answer
 from recallstream.events.fields import SECOND, now
 from recallstream.events.kinds import RequestKind
@@ -20,14 +19,12 @@ class Replies:
         self._context, self._kind = context, kind
 
     async def deliver(self, round_: Round, answers: Sequence[Answer]) -> None:
-        """Return once Kafka has them. A request that scoring found invalid joins the refusals."""
+        """Return once Kafka has them."""
         replies = [self._reply(*each) for each in round_.invalid]
         for record, (request, _), answer in zip(
             round_.records, round_.requests, answers, strict=True
         ):
             replies.append(self._reply(record, answer, request.reply_to))
-            if answer.error:
-                round_.refusals.add(record, BadEvent("invalid_field", answer.error))
         if answers:
             latency, ready = self._context.metrics.latency.labels(answers[0].type, "kafka"), now()
             for record in round_.records:

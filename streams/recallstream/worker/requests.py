@@ -8,7 +8,6 @@ from recallstream.answering.answerer import Answerer, Timed
 from recallstream.answering.context import Context
 from recallstream.errors import BadEvent
 from recallstream.events import Answer
-from recallstream.events.reader import EventReader
 from recallstream.events.requests import ReturnAddress
 from recallstream.events.router import record_time
 from recallstream.kafka.reader import Slice, records_in
@@ -35,7 +34,6 @@ class RequestDecoder:
     def __init__(self, context: Context, answerer: Answerer) -> None:
         self._context, self._answerer, self._question = context, answerer, answerer.question
         self._router = decoding_router(context.settings, self._question.kind)
-        self._reader = EventReader(context.settings.scale)
 
     async def decode(self, slices: list[Slice]) -> AsyncIterator[Round]:
         await self._router.prepare(records_in(slices))
@@ -55,7 +53,7 @@ class RequestDecoder:
 
     def _add(self, record: Any, data: bytes | None, round_: Round) -> None:
         try:
-            request, time = self._reader.read(self._question.kind, data, record_time(record))
+            request, time = self._answerer.read(data, record_time(record))
             if request.reply_to not in (None, *self._context.settings.reply_topics):
                 reason = f"reply_to: {request.reply_to!r} is not in the `reply_topics` setting"
                 raise BadEvent("invalid_field", reason)
