@@ -12,11 +12,12 @@ from statistics import fmean
 import numpy as np
 
 from benchmarks import rating_logs
-from recallmodels.arrays import Floats, Ints
+from recallmodels.arrays import NONE, Floats, Ints
 from recallmodels.evaluation.rating import RatingLog
 from recallmodels.evaluation.rating.protocols import Backtest
 from recallmodels.rating import METHODS
-from recallmodels.rating.rankers import RANKERS, Collection, shared_ranks
+from recallmodels.rating.collection import Collection, shared_ranks
+from recallmodels.rating.rankers import RANKERS
 from recallmodels.rating.retrieval import query_weights, rank_weighted_mean
 
 PUBLISHED = {
@@ -51,10 +52,20 @@ def query_from_test(log: RatingLog, train: Ints, test: Ints) -> dict[str, Floats
             kept = np.flatnonzero(weights[:, n])
             if len(kept):
                 document, term = np.nonzero(weights[kept])
-                entries = document, term, weights[kept[document], term]
-                collection = Collection(query, shares, len(kept), *entries)
+                starts = np.searchsorted(document, np.arange(len(kept) + 1)).astype(np.uint32)
+                collection = Collection(
+                    query,
+                    shares,
+                    own_term=np.array([NONE]),  # The target stays in the query.
+                    first=np.array([0, len(kept)]),
+                    size=len(kept),
+                    span=np.column_stack([starts[:-1], starts[1:]]),
+                    left_out=np.full(len(kept), NONE),
+                    term=term.astype(np.uint32),
+                    weight=weights[kept[document], term],
+                )
                 for method in IN_THE_PAPER[1:]:
-                    ranks = shared_ranks(RANKERS[method](collection))
+                    ranks = shared_ranks(RANKERS[method](collection), collection.first)
                     predicted[method][row] = rank_weighted_mean(ranks, known[kept, item])
     return {method: np.floor(p[test] + 0.5 + 1e-9) for method, p in predicted.items()}
 

@@ -10,7 +10,7 @@ from numba.core.errors import NumbaError
 
 import recallmodels
 from recallmodels import jit
-from recallmodels.rating.rankers import _share
+from recallmodels.rating.retrieval import rank_weighted_mean
 
 
 def test_an_inner_function_counts_no_references_and_so_cannot_allocate():
@@ -30,9 +30,10 @@ def test_an_inner_function_is_built_without_wrappers():
 
 
 def test_a_kernels_cache_is_named_after_the_source_of_its_whole_package():
-    _share(np.ones(1), np.zeros(1, np.int64), np.ones(1))
+    rank_weighted_mean(np.zeros(1), np.ones(1))
     digest = jit._source_digest("rating")
-    assert list(Path(_share.stats.cache_path).glob(f"rankers._share_{digest}*.nbi"))
+    cache = Path(rank_weighted_mean.stats.cache_path)
+    assert list(cache.glob(f"retrieval.rank_weighted_mean_{digest}*.nbi"))
 
 
 def test_memmove_copies_overlapping_cells_and_prefetch_takes_any_address():

@@ -7,37 +7,24 @@ write a function of a `Collection` and register it; it is then a `method`.
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 
-from recallmodels.arrays import Floats, Ints
-from recallmodels.jit import routine
-from recallmodels.rating.spectrum import MAX_BREADTH, notched_power
+from recallmodels.arrays import Floats, Indices
+from recallmodels.jit import kernel, routine
+from recallmodels.rating.collection import (
+    TIE,
+    Collection,
+    documents,
+    entries,
+    relative_lengths,
+    shared_ranks,
+    weight,
+)
+from recallmodels.rating.spectrum import MAX_BREADTH, notched_powers
 
-TIE = 1e-9
 BM25_K1, BM25_B = 1.2, 0.75
 FUSION_K = 60
-
-
-class Collection(NamedTuple):
-    """The other raters of one item, as a sparse matrix of documents × the query's terms."""
-
-    query: Floats  # [term] -> q_i, with the terms in the order of their ids
-    mean_frequency: Floats  # [term] -> its other raters, as a share of all users
-    size: int  # The number of documents.
-    document: Ints  # [entry]
-    term: Ints  # [entry]
-    weight: Floats  # [entry] -> w_ij, from 0 (opposite ratings) to 1 (the same)
-
-    def total(self, per_entry: Floats) -> Floats:
-        """Sum a quantity over each document's entries."""
-        return np.bincount(self.document, per_entry, self.size).astype(np.float64, copy=False)
-
-    def relative_length(self) -> Floats:
-        """Each document's length Σ_i w_ij over the mean length."""
-        lengths = self.total(self.weight)
-        return lengths / float(lengths.mean() or 1.0)
 
 
 Ranker = Callable[[Collection], Floats]
@@ -50,75 +37,104 @@ def ranker(function: Ranker) -> Ranker:
 
 
 @ranker
+@kernel
 def dot(c: Collection) -> Floats:
     """Σ_i q_i · w_ij."""
-    return c.total(c.query[c.term] * c.weight)
+    scores = np.empty(c.size, np.float64)
+    for j in range(c.size):
+        product = 0.0
+        for n in entries(c, j):
+            product += c.query[c.term[n]] * weight(c, j, n)
+        scores[j] = product
+    return scores
 
 
 @ranker
+@kernel
 def vsm(c: Collection) -> Floats:
     """Σ_i q_i · w_ij / √(Σ_i w_ij²): the cosine, but for the query's length, which all share."""
-    length = np.sqrt(c.total(c.weight**2))
-    return dot(c) / np.where(length > 0, length, 1.0)
+    scores = np.empty(c.size, np.float64)
+    for j in range(c.size):
+        product = squares = 0.0
+        for n in entries(c, j):
+            product += c.query[c.term[n]] * weight(c, j, n)
+            squares += weight(c, j, n) ** 2
+        scores[j] = product / math.sqrt(squares or 1.0)
+    return scores
 
 
 @ranker
 def lspr(c: Collection) -> Floats:
     """The power that a document's notch filters take out of the query's spectrum."""
-    breadth = (MAX_BREADTH * c.weight + (0.5 + TIE)).astype(np.int64)
-    return c.total(notched_power(c.query)[c.term, breadth])
+    scores, notches = np.empty(c.size), _notches(c)
+    for own, powers in notched_powers(c.query, c.own_term.tolist()):
+        _add_powers(c, own, notches, powers.ravel(), scores)
+    return scores
+
+
+@kernel
+def _notches(c: Collection) -> Indices:
+    """Each entry's place in a table [breadth, term]. Its breadth is round(24 · w_ij), halves up."""
+    notches = np.empty(len(c.term), np.uint32)
+    for n in range(len(notches)):
+        notches[n] = int(MAX_BREADTH * c.weight[n] + (0.5 + TIE)) * len(c.query) + c.term[n]
+    return notches
+
+
+@routine
+def _add_powers(c: Collection, own: int, notches: Indices, powers: Floats, scores: Floats) -> None:
+    """Score the documents of the targets whose query lacks the term `own`."""
+    for target in range(len(c.own_term)):
+        if c.own_term[target] == own:
+            for j in documents(c, target):
+                power = 0.0
+                for n in entries(c, j):
+                    power += powers[notches[n]]
+                scores[j] = power
 
 
 @ranker
+@kernel
 def bm25(c: Collection) -> Floats:
     """Okapi BM25: Σ_i q_i · w_ij (k1 + 1) / (w_ij + k1 (1 − b + b · length_j / mean length)).
 
     w_ij stands for the term frequency and q_i for the idf; k1 = 1.2 and b = 0.75.
     """
-    half_saturation = BM25_K1 * (1 - BM25_B + BM25_B * c.relative_length())
-    saturated = c.weight * (BM25_K1 + 1) / (c.weight + half_saturation[c.document])
-    return c.total(c.query[c.term] * saturated)
+    scores, lengths = np.empty(c.size, np.float64), relative_lengths(c)
+    for j in range(c.size):
+        score, half_saturation = 0.0, BM25_K1 * (1 - BM25_B + BM25_B * lengths[j])
+        for n in entries(c, j):
+            saturated = weight(c, j, n) * (BM25_K1 + 1) / (weight(c, j, n) + half_saturation)
+            score += c.query[c.term[n]] * saturated
+        scores[j] = score
+    return scores
 
 
 @ranker
+@kernel
 def dfr(c: Collection) -> Floats:
     """Divergence from randomness, model GL2 of Amati and van Rijsbergen (2002).
 
     Σ_i (log2(1 + λ_i) + f · log2(1 + 1/λ_i)) / (f + 1) over the terms with w_ij > 0, where λ_i is
     the term's mean frequency and f = w_ij · log2(1 + mean length / length_j).
     """
-    frequency = c.weight * np.log2(1 + 1 / np.maximum(c.relative_length(), TIE))[c.document]
-    mean = np.maximum(c.mean_frequency, TIE)
-    surprise = np.log2(1 + mean)[c.term] + frequency * np.log2(1 + 1 / mean)[c.term]
-    return c.total((c.weight > 0) * surprise / (frequency + 1))
+    scores, lengths = np.empty(c.size, np.float64), relative_lengths(c)
+    base, slope = np.empty(len(c.query), np.float64), np.empty(len(c.query), np.float64)
+    for i, mean in enumerate(c.mean_frequency):
+        base[i], slope[i] = math.log2(1 + max(mean, TIE)), math.log2(1 + 1 / max(mean, TIE))
+    for j in range(c.size):
+        score, normaliser = 0.0, math.log2(1 + 1 / max(lengths[j], TIE))
+        for n in entries(c, j):
+            frequency = weight(c, j, n) * normaliser
+            surprise = base[c.term[n]] + frequency * slope[c.term[n]]
+            score += (weight(c, j, n) > 0) * surprise / (frequency + 1)
+        scores[j] = score
+    return scores
 
 
 @ranker
 def fusion(c: Collection) -> Floats:
     """Reciprocal rank fusion of the five above: Σ 1 / (60 + rank), ranks counted from 1."""
-    ranks = np.array([shared_ranks(score(c)) for score in (dot, vsm, lspr, bm25, dfr)])
+    ranks = np.array([shared_ranks(score(c), c.first) for score in (dot, vsm, lspr, bm25, dfr)])
     fused: Floats = (1 / (FUSION_K + 1 + ranks)).sum(axis=0)
     return fused
-
-
-def shared_ranks(scores: Floats) -> Floats:
-    """Ranks from 0, best first. Scores that agree to 1e-9 of the largest share their mean rank.
-
-    >>> shared_ranks(np.array([1.0, 3.0, 1.0]))
-    array([1.5, 0. , 1.5])
-    """
-    ranks = np.empty(len(scores))
-    if len(scores):
-        _share(scores, np.argsort(-scores), ranks)
-    return ranks
-
-
-@routine
-def _share(scores: Floats, order: Ints, ranks: Floats) -> None:
-    tolerance = TIE * max(math.fabs(scores[order[0]]), math.fabs(scores[order[-1]]))
-    first = 0
-    for end in range(1, len(order) + 1):
-        if end == len(order) or scores[order[end - 1]] - scores[order[end]] > tolerance:
-            for n in range(first, end):
-                ranks[order[n]] = (first + end - 1) / 2
-            first = end

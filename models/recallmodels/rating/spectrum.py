@@ -5,50 +5,88 @@ N = 2 · 2^⌈log2(300m)⌉ points. The constants are a reconstruction, not chec
 """
 
 import functools
+from collections.abc import Iterable, Iterator
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.polynomial.chebyshev import chebpts1, chebvander
 
-from recallmodels.arrays import Floats
+from recallmodels.arrays import NONE, Floats
+from recallmodels.jit import kernel, routine
 
 SPACING, FIRST_BIN, MAX_BREADTH = 300, 200, 24
 
-# A filter of breadth b has gain d/b at distance d < b from the peak: [d, b] -> the share removed.
-_DISTANCE, _BREADTH = np.ogrid[:MAX_BREADTH, : MAX_BREADTH + 1]
-_REMOVED = np.maximum(_BREADTH - _DISTANCE, 0) / np.maximum(_BREADTH, 1)
+# How far each bin that a notch can reach lies from its peak, nearest first: below, above, below…
+_OFFSETS = np.outer(np.arange(MAX_BREADTH) + 0.5, [-1, 1]).ravel()
+# What other peaks leak into those bins is so smooth that six samples give it to 1e-10 of a peak.
+_SAMPLES = 6
+_SAMPLED_AT = MAX_BREADTH * chebpts1(_SAMPLES)
+_INTERPOLATION = chebvander(_OFFSETS / MAX_BREADTH, _SAMPLES - 1) @ np.linalg.inv(
+    chebvander(_SAMPLED_AT / MAX_BREADTH, _SAMPLES - 1)
+)
 
 
-def notched_power(query: Floats) -> Floats:
-    """[term, breadth] -> the power that a notch of that breadth on that term removes."""
-    return _notched_power(query.tobytes())
+def notched_powers(query: Floats, left_out: Iterable[int]) -> Iterator[tuple[int, Floats]]:
+    """For the query less each of these terms, or NONE: [breadth, term] -> what a notch removes.
 
-
-@functools.lru_cache(maxsize=1)  # The items of one request nearly always share their query.
-def _notched_power(query_bytes: bytes) -> Floats:
-    magnitudes = _spectrum(np.frombuffer(query_bytes))
-    below, above = magnitudes[MAX_BREADTH - 1 :: -1], magnitudes[MAX_BREADTH:]
-    return np.einsum("dk,db->kb", below + above, _REMOVED)  # type: ignore[no-any-return]
-
-
-def _spectrum(query: Floats) -> Floats:
-    """[bin near a peak, term] -> |DFT|, without building the signal.
-
-    At bin b, a sinusoid of frequency f adds q/2 · (cot π(f − b)/N + cot π(f + b)/N). Peaks are
-    evenly spaced, so each sum over the terms is a short convolution.
+    At bin b, a sinusoid of frequency f adds q/2 · (cot π(f − b)/N + cot π(f + b)/N) to the DFT, so
+    no signal is built. That is linear in q: only what differs from the last signal is summed again.
     """
-    terms = len(query)
-    size = 1 << (2 * terms - 1).bit_length()
-    minus, plus = _leakage(size, 2 << (SPACING * terms - 1).bit_length())
-    transform = np.fft.rfft(query, size)
-    return np.abs(np.fft.irfft(minus * transform + plus * transform.conj(), size)[:, :terms])
+    terms, size = len(query), 0
+    for own in sorted(set(left_out), key=lambda own: own % (terms + 1), reverse=True):
+        points = 2 << (SPACING * (terms - (own != NONE)) - 1).bit_length()
+        if points != size:
+            size = points
+            peak, minus, plus = _cotangents(size)
+            last, leakage = np.zeros(terms), np.zeros((_SAMPLES, terms))
+        # The terms after one that is left out each move down to the peak before.
+        signal = query if own == NONE else np.concatenate((query[:own], query[own + 1 :], [0]))
+        _add_leakage(signal - last, minus, plus, leakage)
+        last, powers = signal, _removed(signal, peak, leakage)
+        if own != NONE:
+            powers[:, own + 1 :], powers[:, own] = powers[:, own:-1], 0
+        yield own, powers
 
 
-@functools.cache  # At most two entries for each power of two of terms.
-def _leakage(size: int, points: int) -> list[NDArray[np.complex128]]:
-    """The transforms of the two cotangents, by the terms' difference and by their sum."""
-    offset = np.arange(1 - MAX_BREADTH, MAX_BREADTH + 1)[:, np.newaxis]
-    steps = np.arange(size)
-    differences = np.where(steps < size // 2, steps, steps - size)
-    minus = 0.5 - offset - SPACING * differences
-    plus = 2 * FIRST_BIN + 0.5 + offset + SPACING * steps
-    return [np.fft.rfft(0.5 / np.tan(np.pi * bins / points)) for bins in (minus, plus)]
+@functools.cache
+def _cotangents(points: int) -> tuple[Floats, Floats, Floats]:
+    """A term's own peak; and at each sample, its leakage by the terms' difference and their sum."""
+
+    def half_cotangent(bins: Floats) -> Floats:
+        return 0.5 / np.tan(np.pi * bins / points)
+
+    most, offset = points // (2 * SPACING) + 1, _SAMPLED_AT[:, np.newaxis]
+    differences, sums = np.arange(-most, most), np.arange(2 * most)
+    minus = half_cotangent(-offset - SPACING * differences) * (differences != 0)
+    plus = half_cotangent(2 * FIRST_BIN + 1 + offset + SPACING * sums)
+    return half_cotangent(-_OFFSETS), minus, plus
+
+
+@routine
+def _add_leakage(amplitudes: Floats, minus: Floats, plus: Floats, leakage: Floats) -> None:
+    """Add to [sample, term] what sinusoids of these amplitudes leak there."""
+    for sample in range(_SAMPLES):
+        for source, amplitude in enumerate(amplitudes):
+            if amplitude:
+                by_difference = minus[sample, minus.shape[1] // 2 - source :]
+                by_sum, row = plus[sample, source:], leakage[sample]
+                for term in range(len(row)):
+                    row[term] += amplitude * (by_difference[term] + by_sum[term])
+
+
+@kernel
+def _removed(query: Floats, peak: Floats, leakage: Floats) -> Floats:
+    """[b, term] -> Σ (1 − d/b) · |DFT|, over the bins on either side of it at a distance d < b."""
+    removed = np.zeros((MAX_BREADTH + 1, len(query)), np.float64)
+    covered, moment = np.zeros(len(query), np.float64), np.zeros(len(query), np.float64)
+    for offset in range(len(peak)):
+        d = offset // 2
+        for term in range(len(query)):
+            value = peak[offset] * query[term]
+            for sample in range(_SAMPLES):
+                value += _INTERPOLATION[offset, sample] * leakage[sample, term]
+            covered[term] += abs(value)
+            moment[term] += abs(value) * d
+        if offset % 2:
+            for term in range(len(query)):
+                removed[d + 1, term] = covered[term] - moment[term] * (1 / (d + 1))
+    return removed

@@ -5,7 +5,7 @@ import pytest
 
 from recallmodels.arrays import BrokenInvariant
 from recallmodels.rating import Ratings, predict
-from recallmodels.rating.rankers import shared_ranks
+from recallmodels.rating.collection import shared_ranks
 from recallmodels.rating.store.layout import COUNT, HELD, MIN_HELD, RUN, SUM
 from recallmodels.rating.store.lists import SIZE_CLASSES
 from recallmodels.times import UNTIMED, Micros
@@ -95,4 +95,4 @@ def test_damaged_arrays_raise_before_any_access_out_of_bounds(damage):
 
 
 def test_no_scores_have_no_ranks():
-    assert not len(shared_ranks(np.zeros(0)))
+    assert not len(shared_ranks(np.zeros(0), np.zeros(2, np.int64)))

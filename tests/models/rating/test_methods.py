@@ -7,10 +7,11 @@ import numpy as np
 import pytest
 from hypothesis import assume, given
 
+from recallmodels.arrays import NONE
 from recallmodels.rating import METHODS, Caps, NoData, Ratings, Weights, predict
 from recallmodels.rating.rankers import RANKERS
 from recallmodels.rating.retrieval import MAX_TERMS
-from recallmodels.rating.spectrum import notched_power
+from recallmodels.rating.spectrum import notched_powers
 from recallmodels.rating.store.layout import MAX_RATERS
 from recallmodels.scale import Scale
 from tests.models.rating import literal, tables
@@ -47,11 +48,21 @@ def test_blend_equals_its_equations(table, time):
 @pytest.mark.parametrize("terms", [1, 2, 3, 4, 7, 8, 14, 33])
 def test_the_closed_form_spectrum_equals_a_fourier_transform(terms):
     query = np.random.default_rng(terms).random(terms)
-    magnitudes, table = literal.spectrum(query), notched_power(query)
-    for term in range(terms):
-        for breadth in (0, 1, 12, 24):
-            gain = literal.filters(np.eye(terms)[term] * breadth / 24, magnitudes)
-            assert table[term, breadth] == pytest.approx(magnitudes @ (1 - gain))
+    for own, table in notched_powers(query, {NONE, 0, terms // 2} if terms > 1 else {NONE}):
+        kept = [term for term in range(terms) if term != own]
+        magnitudes = literal.spectrum(query[kept])
+        for position, term in enumerate(kept):
+            for breadth in (0, 1, 12, 24):
+                gain = literal.filters(np.eye(len(kept))[position] * breadth / 24, magnitudes)
+                removed = pytest.approx(magnitudes @ (1 - gain), abs=1e-10 * magnitudes.max())
+                assert table[breadth, term] == removed
+
+
+def test_a_ranker_may_be_written_in_numpy(monkeypatch):
+    monkeypatch.setitem(RANKERS, "mine", lambda c: c.total(c.query[c.term] * c.weight))
+    ratings = store_of(random_table(2))
+    mine, built_in = (predict(ratings, 0, SOME_ITEMS, method=name) for name in ("mine", "dot"))
+    assert mine.rating.tolist() == built_in.rating.tolist()
 
 
 @pytest.mark.parametrize("method", RANKERS)
