@@ -47,9 +47,9 @@ def main_app(settings: Settings) -> App:
 
 
 @asynccontextmanager
-async def running_worker(settings: Settings) -> AsyncIterator[App]:
+async def running_worker(settings: Settings, kind: type[App] = App) -> AsyncIterator[App]:
     """An app beside other work, on the running event loop."""
-    app = App(settings)
+    app = kind(settings)
     try:
         await app.start()
         yield app

@@ -1,5 +1,6 @@
 """Small HTTP servers on loopback, on a thread of the test's process."""
 
+import http.client
 import json
 import ssl
 import threading
@@ -44,3 +45,38 @@ class _Handler(BaseHTTPRequestHandler):
 
     def log_message(self, *_):
         pass
+
+
+class PrefixProxy(JsonServer):
+    """Serves a loopback port under a path prefix, with a page of its own while that is down."""
+
+    def __init__(self, prefix):
+        super().__init__()
+        self.RequestHandlerClass, self.prefix, self.port = _Forwarder, prefix, None
+
+    def handle_error(self, *_):
+        """A browser hangs up on the calls that it abandons."""
+
+
+class _Forwarder(_Handler):
+    def do_GET(self):
+        server, body = self.server, self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        server.asked.append(self.path)
+        if not self.path.startswith(server.prefix + "/"):
+            return self.send_error(404)
+        onward = http.client.HTTPConnection("127.0.0.1", server.port, timeout=60)
+        try:
+            onward.request(self.command, self.path.removeprefix(server.prefix), body, self.headers)
+            reply = onward.getresponse()
+            data = reply.read()
+        except OSError:
+            return self.send_error(502)
+        finally:
+            onward.close()
+        self.send_response_only(reply.status)
+        for header in reply.getheaders():
+            self.send_header(*header)
+        self.end_headers()
+        return self.wfile.write(data)
+
+    do_POST = do_GET

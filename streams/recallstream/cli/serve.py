@@ -2,16 +2,12 @@
 
 import asyncio
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 import click
 
 from recallstream.cli.options import CONNECTIONS, EVERY_FLAG, with_settings
 from recallstream.cli.running import asynchronous, note
 from recallstream.settings import Settings
-
-if TYPE_CHECKING:
-    from recallstream.app import App
 
 
 @click.command()
@@ -30,32 +26,17 @@ def worker(settings: Settings) -> None:
 @asynchronous
 async def dev(settings: Settings, sample: bool) -> None:
     """Run embedded Kafka and Redis, and a worker, for any client to use. Never for production."""
+    from recallstream.app import App
     from recallstream.dev.embedded import embedded_worker
-    from recallstream.dev.sample import CONSOLE_OPENING
+    from recallstream.dev.sample_app import SampleApp
 
     with suppress(asyncio.CancelledError):
-        async with embedded_worker(settings) as running:
+        async with embedded_worker(settings, SampleApp if sample else App) as running:
             settings = running.context.settings
-            if sample:
-                await running.during(_publish_sample(running))
             click.echo(f"RECALLSTREAM_KAFKA={settings.kafka}")
             click.echo(f"RECALLSTREAM_REDIS={settings.redis.get_secret_value()}")
             if running.http:
                 console = running.http.console
-                console.opening = CONSOLE_OPENING if sample else ""
                 note(f"Console: {console.url}/#{console.opening}".removesuffix("#"))
             note("Ready. Nothing is kept after Ctrl-C.")
             await running.forever()
-
-
-async def _publish_sample(running: "App") -> None:
-    """Return once it is stored, so that the console doesn't open empty."""
-    from recallstream.dev.sample import events, experiment_events
-    from recallstream.events.positions import lag
-    from recallstream.kafka.publisher import to_message
-
-    context, settings = running.context, running.context.settings
-    sample = (*events(settings.scale), *experiment_events())
-    ends = await context.publisher.deliver(to_message(settings, event) for event in sample)
-    while "ingest" in settings.role and lag(ends, await context.store.positions()):  # noqa: ASYNC110
-        await asyncio.sleep(0.02)

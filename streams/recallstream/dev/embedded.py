@@ -68,10 +68,10 @@ def embedded_servers(settings: Settings) -> Iterator[Settings]:
 
 
 @asynccontextmanager
-async def embedded_worker(settings: Settings) -> AsyncIterator[App]:
+async def embedded_worker(settings: Settings, kind: type[App] = App) -> AsyncIterator[App]:
     """Both servers and a ready worker. Their addresses are in `worker.context.settings`."""
     log.info("Starting Kafka, Redis and a worker. The first run also compiles the models.")
     with embedded_servers(settings) as local:
-        async with running_worker(local) as worker:
+        async with running_worker(local, kind) as worker:
             await worker.until_ready()
             yield worker

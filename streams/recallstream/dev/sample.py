@@ -11,48 +11,50 @@ from recallstream.events import Exposure, Feedback, Item, Rating, Recommendation
 
 SHELVES = {
     "camping": {
-        "camp-percolator": "Steel campfire coffee percolator",
-        "trail-mug": "Enamel trail coffee mug",
-        "flask": "Insulated steel coffee flask",
-        "kettle": "Steel campfire kettle",
-        "camp-stove": "Folding trail stove",
-        "tent": "Lightweight trail tent",
-        "lantern": "Rechargeable tent lantern",
-        "head-torch": "Rechargeable trail torch",
-        "sleeping-bag": "Insulated sleeping bag",
-        "sleeping-mat": "Lightweight insulated sleeping mat",
+        "camp-percolator": ("Steel campfire coffee percolator", 32),
+        "trail-mug": ("Enamel trail coffee mug", 9),
+        "flask": ("Insulated steel coffee flask", 24),
+        "kettle": ("Steel campfire kettle", 19),
+        "camp-stove": ("Folding trail stove", 45),
+        "tent": ("Lightweight trail tent", 149),
+        "lantern": ("Rechargeable tent lantern", 22),
+        "head-torch": ("Rechargeable trail torch", 18),
+        "sleeping-bag": ("Insulated sleeping bag", 79),
+        "sleeping-mat": ("Lightweight insulated sleeping mat", 39),
     },
     "baking": {
-        "walnut-cake": "Coffee walnut cake kit",
-        "tiramisu-dish": "Glass coffee tiramisu dish",
-        "cake-tin": "Springform cake tin",
-        "cake-stand": "Glass cake stand",
-        "piping-set": "Cake icing kit",
-        "icing-sugar": "Vanilla icing sugar",
-        "rolling-pin": "Beech pastry rolling pin",
-        "pastry-brush": "Beech pastry brush",
-        "bread-basket": "Sourdough bread basket",
-        "bread-knife": "Sourdough bread knife",
+        "walnut-cake": ("Coffee walnut cake kit", 12),
+        "tiramisu-dish": ("Glass coffee tiramisu dish", 17),
+        "cake-tin": ("Springform cake tin", 14),
+        "cake-stand": ("Glass cake stand", 26),
+        "piping-set": ("Cake icing kit", 8),
+        "icing-sugar": ("Vanilla icing sugar", 3),
+        "rolling-pin": ("Beech pastry rolling pin", 11),
+        "pastry-brush": ("Beech pastry brush", 4),
+        "bread-basket": ("Sourdough bread basket", 16),
+        "bread-knife": ("Sourdough bread knife", 21),
     },
     "garden": {
-        "compost-bin": "Coffee grounds compost bin",
-        "rose-compost": "Peat-free rose compost",
-        "secateurs": "Rose secateurs",
-        "bean-seeds": "Runner beans seed tin",
-        "bean-poles": "Hazel runner poles",
-        "plant-pots": "Clay herb pots",
-        "herb-seeds": "Kitchen herb seed tray",
-        "watering-can": "Copper watering can",
-        "bird-feeder": "Hanging bird seed feeder",
-        "bird-bath": "Hanging copper bird bath",
+        "compost-bin": ("Coffee grounds compost bin", 35),
+        "rose-compost": ("Peat-free rose compost", 7),
+        "secateurs": ("Rose secateurs", 23),
+        "bean-seeds": ("Runner beans seed tin", 3),
+        "bean-poles": ("Hazel runner poles", 10),
+        "plant-pots": ("Clay herb pots", 15),
+        "herb-seeds": ("Kitchen herb seed tray", 6),
+        "watering-can": ("Copper watering can", 38),
+        "bird-feeder": ("Hanging bird seed feeder", 13),
+        "bird-bath": ("Hanging copper bird bath", 42),
     },
     "pantry": {
-        "coffee-beans": "Dark roast coffee beans",
-        "green-tea": "Jasmine green tea",
-        "chocolate": "Dark sea salt chocolate",
+        "coffee-beans": ("Dark roast coffee beans", 11),
+        "green-tea": ("Jasmine green tea", 5),
+        "chocolate": ("Dark sea salt chocolate", 4),
     },
 }
-TITLES = {item_id: title for shelf in SHELVES.values() for item_id, title in shelf.items()}
+"""Shelf → item → title and price."""
+TITLES = {item_id: title for shelf in SHELVES.values() for item_id, (title, _) in shelf.items()}
+SOLD_OUT = {"kettle", "cake-stand", "bird-bath"}
 
 HOBBIES = {"ana": "camping", "ben": "baking", "cleo": "garden"}
 TRIGGER = "coffee-beans"
@@ -69,8 +71,10 @@ def events(scale: Scale = _STARS) -> Iterator[Write]:
     """The catalogue, and a month of recommendations, purchases and ratings for 60 users."""
     chance, today = random.Random(7), datetime.now(UTC)
     for shelf, items in SHELVES.items():
-        for item_id, title in items.items():
-            yield Item(item_id=item_id, text=title, tags=[shelf], time=today - timedelta(days=40))
+        for item_id, (title, price) in items.items():
+            facts = {"price": price, "in_stock": item_id not in SOLD_OUT}
+            listed = today - timedelta(days=40)
+            yield Item(item_id=item_id, text=title, tags=[shelf], attributes=facts, time=listed)
     others = {f"shopper-{n}": chance.choice(list(HOBBIES.values())) for n in range(1, 58)}
     for user_id, hobby in (HOBBIES | others).items():
         yield from _purchases(user_id, hobby, today)

@@ -4,8 +4,9 @@ Ids travel in bodies, so that they stay out of any proxy's access log.
 """
 
 import asyncio
+import secrets
 from collections import Counter
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
 from importlib.resources import files
 from typing import Annotated, Any, TypeVar
 
@@ -14,20 +15,25 @@ from pydantic import BaseModel, Field, ValidationError
 
 from recallmodels import rating, recall
 from recallmodels.experiments import arm_of
+from recallmodels.recall.history import RATED, SHOWN, TAKEN
+from recallstream.answering.freshness import Freshness
+from recallstream.answering.mirror import Mirror
 from recallstream.answering.queue import BatchQueue
 from recallstream.answering.service import Answering
-from recallstream.events.fields import MAX_RECALLED, Id
-from recallstream.events.kinds import TRIGGER
+from recallstream.events.fields import MAX_BASKET, MAX_ID_LENGTH, MAX_RECALLED, Id
+from recallstream.events.kinds import KINDS, TRIGGER
+from recallstream.events.positions import lag
 from recallstream.events.reader import describe
 from recallstream.http.asking import SERVER_SECONDS, answerer_for
-from recallstream.http.bodies import Refusal, read_body, respond
+from recallstream.http.bodies import Handler, Refusal, read_body, respond
+from recallstream.http.titles import find_items, label_of
+from recallstream.runtime.health import PASSING, describe_fault
 from recallstream.store.experiments import Results, experiment_results
-from recallstream.store.histories import read_histories
-from recallstream.store.layout import decode_row
+from recallstream.store.histories import StoredHistory, read_histories
 from recallstream.store.reads import read_items
 
 Model = TypeVar("Model", bound=BaseModel)
-Found = TypeVar("Found")
+Facts = dict[str, Any]
 
 _TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
 _STATIC = files("recallstream.http") / "static"
@@ -41,11 +47,13 @@ _TOTALS = (
     "ingest_lag",
     "request_lag",
 )
+_OF_ITEMS = ("item", "recommendation", "erasure")
+_OF_USERS = (*_OF_ITEMS, "rating")
+_OF_TRIALS = ("exposure", "feedback", "erasure")
+_COUNTED = {"shown": SHOWN, "taken": TAKEN, "rated": RATED}
 _RECENT_ITEMS = 100
 _RELATIONS = 24
-_TITLE_LENGTH = 120
-_TAGS_SHOWN = 3
-_SCAN_SECONDS = 60
+_PROBE_SECONDS = 1.5
 
 
 class _User(BaseModel):
@@ -56,80 +64,150 @@ class _Items(BaseModel):
     item_ids: Annotated[list[Id], Field(max_length=MAX_RECALLED, fail_fast=True)]
 
 
+class _Search(BaseModel):
+    text: Id
+
+
 class Console:
     def __init__(self, answering: Answering, url: str) -> None:
         self._answering, self._context, self.url = answering, answering.context, url
         self.opening = ""
         """What the page shows when its address selects nothing, as the address's fragment."""
-        self._scans = BatchQueue(self._scan_experiments, _SCAN_SECONDS)
+        self.users: dict[str, str] = {}
+        """Users for the page to offer, each with a word about them."""
+        self._process = secrets.token_hex(8)
+        self._counts = BatchQueue(self._count_trials, SERVER_SECONDS)
 
     @property
     def routes(self) -> list[web.RouteDef]:
         return [
             *(web.get(path, _file) for path in FILES),
             web.get("/console/overview", self._overview),
-            web.post("/console/user", self._user),
-            web.post("/console/items", self._items),
-            web.get("/console/experiments", self._experiments),
+            web.post("/console/user", self._fresh(self._user, _OF_USERS)),
+            web.post("/console/relations", self._fresh(self._relations, _OF_USERS)),
+            web.post("/console/items", self._fresh(self._items, _OF_ITEMS)),
+            web.post("/console/search", self._fresh(self._search, _OF_ITEMS)),
+            web.get("/console/experiments", self._fresh(self._experiments, _OF_TRIALS)),
         ]
 
+    def _fresh(
+        self, read: Callable[[bytes], Awaitable[Facts]], depends_on: tuple[str, ...]
+    ) -> Handler:
+        """Like an answer, `read` follows the earlier writes of these types, or says `stale`."""
+        context, mirror = self._context, self._answering.mirror
+        topics = context.settings.topics_of(*(KINDS[name] for name in depends_on))
+        freshness = Freshness(context, mirror, topics) if mirror else None
+
+        async def handle(request: web.Request) -> web.Response:
+            if not (mirror and freshness):
+                raise Refusal(404, "This worker only ingests (--role). Open one that answers.")
+            if not mirror.is_loaded.is_set():
+                raise Refusal(503, "This worker is still loading its models. See /readyz.")
+            body = await read_body(request) if request.method == "POST" else b""
+            watermarks = await freshness.wait()
+            try:
+                async with asyncio.timeout(SERVER_SECONDS):
+                    # Redis may have lost events that the models still hold, or the other way round.
+                    stored = await context.store.positions()
+                    facts = await read(body)
+            except TimeoutError:
+                raise Refusal(503, "Redis: no reply in time") from None
+            is_stale = watermarks is None or any(
+                lag(watermarks, reached) for reached in (stored, mirror.positions)
+            )
+            return respond(facts | {"stale": is_stale})
+
+        return handle
+
     async def _overview(self, _: web.Request) -> web.Response:
-        settings = self._context.settings
+        context, settings = self._context, self._context.settings
+        # The worker's own checks are patient, and a person at the page is not.
+        redis, kafka = await asyncio.gather(
+            _fault_of("Redis", context.store.positions()),
+            _fault_of("Kafka", context.publisher.watermarks(settings.write_topics)),
+        )
         totals: Counter[str] = Counter()
-        for metric in self._context.metrics.registry.collect():
+        for metric in context.metrics.registry.collect():
             for sample in metric.samples:
                 totals.update({sample.name: sample.value})
         return respond(
             {
+                "process": self._process,
+                "loads": totals["recallstream_reloads_total"],
                 "role": settings.role,
-                "problems": self._context.health.problems,
+                "problems": context.health.problems,
+                "faults": [fault for fault in (redis, kafka) if fault],
                 "totals": {name: totals[f"recallstream_{name}"] for name in _TOTALS},
                 "scale": settings.scale,
-                "recall": {"default": settings.recall_method, "methods": list(recall.METHODS)},
-                "predict": {"default": settings.prediction_method, "methods": list(rating.METHODS)},
+                "choices": {
+                    "among": recall.AMONG,
+                    "method": list(recall.METHODS),
+                    "ranker": list(rating.METHODS),
+                },
+                "defaults": {
+                    "among": "taken" if settings.history == "taken" else "shown",
+                    "method": settings.recall_method,
+                    "ranker": settings.prediction_method,
+                },
+                "limits": {"id": MAX_ID_LENGTH, "list": MAX_BASKET},
                 "opening": self.opening,
+                "users": self.users,
             }
         )
 
-    async def _user(self, request: web.Request) -> web.Response:
-        mirror, store = answerer_for(self._answering, TRIGGER).mirror, self._context.store
-        user_id = (await _read(request, _User)).user_id
-        stored = (await _from_redis(read_histories(store, [user_id])))[0][user_id]
+    async def _history(self, body: bytes) -> tuple[Mirror, str, StoredHistory]:
+        mirror = answerer_for(self._answering, TRIGGER).mirror
+        user_id = _read(body, _User).user_id
+        histories, _ = await read_histories(self._context.store, [user_id])
+        return mirror, user_id, histories[user_id]
 
-        def profile() -> dict[str, Any]:
-            models, rows = mirror.models, map(decode_row, reversed(stored.rows))
-            history = models.related(stored)
-            shown = (item for time, _, item in rows if time > stored.void_until)
-            recent = [item for item in dict.fromkeys(shown) if item in models.catalogue]
+    async def _user(self, body: bytes) -> Facts:
+        mirror, user_id, stored = await self._history(body)
+
+        def profile() -> Facts:
+            models = mirror.models
+            history = models.history(stored)
+            item_ids, rows = history.item_ids, history.rows(models.catalogue)
+            void = models.crowd.void_rows(item_ids, rows.times)
+            live = [n for n in range(len(item_ids)) if void is None or not void[n]]
+            newest = sorted(live, key=lambda n: (-rows.times.item(n), item_ids[n]))
+            kinds = rows.kinds[live]
             return {
-                "recommendations": len(history),
-                "recent": recent[:_RECENT_ITEMS],
-                "relations": recall.strongest_relations(models.catalogue, history, _RELATIONS),
+                **{name: int((kinds & bit > 0).sum()) for name, bit in _COUNTED.items()},
+                "recent": list(dict.fromkeys(item_ids[n] for n in newest))[:_RECENT_ITEMS],
             }
 
         test = self._context.settings.experiment
         arm = arm_of(test.name, user_id, test.arms) if test else None
-        return respond(await mirror.compute(profile) | {"arm": arm})
+        return await mirror.compute(profile) | {"arm": arm}
 
-    async def _items(self, request: web.Request) -> web.Response:
-        item_ids = (await _read(request, _Items)).item_ids
-        items = await _from_redis(read_items(self._context.store, item_ids))
-        return respond(
-            [
-                {
-                    "item_id": item.item_id,
-                    "title": (item.content.get("text") or "")[:_TITLE_LENGTH],
-                    "tags": (item.content.get("tags") or [])[:_TAGS_SHOWN],
-                }
-                for item in items
-                if item.content
-            ]
+    async def _relations(self, body: bytes) -> Facts:
+        mirror, _, stored = await self._history(body)
+
+        def strongest() -> Facts:
+            catalogue, history = mirror.models.catalogue, mirror.models.related(stored)
+            return {"relations": recall.strongest_relations(catalogue, history, _RELATIONS)}
+
+        return await mirror.compute(strongest)
+
+    async def _items(self, body: bytes) -> Facts:
+        return await self._labels(_read(body, _Items).item_ids)
+
+    async def _search(self, body: bytes) -> Facts:
+        mirror = answerer_for(self._answering, TRIGGER).mirror
+        text = _read(body, _Search).text
+        return await self._labels(
+            await mirror.compute(lambda: find_items(mirror.models.catalogue, text))
         )
 
-    async def _experiments(self, _: web.Request) -> web.Response:
-        return respond(await self._scans.submit(None))
+    async def _labels(self, item_ids: list[str]) -> Facts:
+        items = await read_items(self._context.store, item_ids)
+        return {"items": [label_of(each.item_id, each.content) for each in items if each.content]}
 
-    async def _scan_experiments(self, callers: list[None]) -> list[Results]:
+    async def _experiments(self, _: bytes) -> Facts:
+        return dict(vars(await self._counts.submit(None)))
+
+    async def _count_trials(self, callers: list[None]) -> list[Results]:
         return [await experiment_results(self._context.store)] * len(callers)
 
 
@@ -139,15 +217,19 @@ async def _file(request: web.Request) -> web.Response:
     return web.Response(body=file.read_bytes(), content_type=content_type, charset="utf-8")
 
 
-async def _read(request: web.Request, model: type[Model]) -> Model:
+def _read(body: bytes, model: type[Model]) -> Model:
     try:
-        return model.model_validate_json(await read_body(request))
+        return model.model_validate_json(body)
     except ValidationError as error:
         raise Refusal(400, describe(error.errors()[0])) from None
 
 
-async def _from_redis(read: Awaitable[Found]) -> Found:
+async def _fault_of(server: str, call: Awaitable[object]) -> str | None:
     try:
-        return await asyncio.wait_for(read, SERVER_SECONDS)
+        async with asyncio.timeout(_PROBE_SECONDS):
+            await call
     except TimeoutError:
-        raise Refusal(503, "Redis: no reply in time") from None
+        return f"{server}: no reply within {_PROBE_SECONDS} s"
+    except PASSING as error:
+        return describe_fault(error)
+    return None

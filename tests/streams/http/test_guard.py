@@ -22,6 +22,8 @@ PRIVATE = {
     "/console/overview": None,
     "/console/experiments": None,
     "/console/user": {"user_id": "guarded-user"},
+    "/console/relations": {"user_id": "guarded-user"},
+    "/console/search": {"text": "x"},
     "/console/items": {"item_ids": ["x"]},
 }
 

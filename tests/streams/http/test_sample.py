@@ -6,34 +6,43 @@ import signal
 import subprocess
 import sys
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 from playwright.sync_api import expect
 
 from recallstream.dev import sample
-from recallstream.dev.processes import ChildServer
+from recallstream.dev.processes import ChildServer, free_port
 from tests.servers.stack import COMMAND, clean_environment, eventually
+from tests.streams.http.calls import call
+from tests.streams.http.pages import PANELS, all_panels_become, enter, fragment_of, run_copied
 
 pytestmark = pytest.mark.slow
 
 PAGE = (Path(__file__).parents[3] / "docs" / "asking.md").read_text()
 
 
+class Dev(ChildServer):
+    def __init__(self, log):
+        port = free_port()
+        flags = ["--sample", f"--http=127.0.0.1:{port}", "--max-wait=20"]
+        super().__init__([*COMMAND, "dev", *flags], port, log, clean_environment())
+        self.url = f"http://127.0.0.1:{port}"
+
+    def read_addresses(self):
+        eventually(lambda: "Ready." in self.log.read_text() or not self.is_running, 240)
+        printed = self.log.read_text()
+        assert self.is_running, printed
+        self.console = re.search(r"Console: (.*)", printed)[1]
+        self.variables = dict(re.findall(r"^(RECALLSTREAM_\w+)=(.*)", printed, re.MULTILINE))
+
+
 @pytest.fixture(scope="module")
 def dev(tmp_path_factory):
-    """`dev --sample`, and the addresses that it printed."""
-    log = tmp_path_factory.mktemp("dev") / "log"
-    command = [*COMMAND, "dev", "--sample", "--http=127.0.0.1:0", "--max-wait=20"]
-    process = ChildServer(command, 0, log, clean_environment())
+    process = Dev(tmp_path_factory.mktemp("dev") / "log")
     process.launch()
     try:
-        eventually(lambda: "Ready." in log.read_text() or not process.is_running, 240)
-        printed = log.read_text()
-        assert process.is_running, printed
-        console, url = re.search(r"Console: ((http://[^/]+).*)", printed).groups()
-        variables = dict(re.findall(r"^(RECALLSTREAM_\w+)=(.*)", printed, re.MULTILINE))
-        yield SimpleNamespace(console=console, url=url, env=clean_environment() | variables)
+        process.read_addresses()
+        yield process
     finally:
         process.stop(signal.SIGINT)
 
@@ -45,8 +54,11 @@ def test_the_sample_opens_with_every_panel_filled_and_nothing_from_outside(page,
 
     page.goto(getattr(dev, address))
 
-    expect(page.locator("#summary")).to_contain_text(sample.TITLES[sample.TRIGGER])
+    expect(page.locator("#recall h3")).to_contain_text(sample.TITLES[sample.TRIGGER])
     expect(page.locator("#recalled li").first).to_contain_text("coffee →")
+    expect(page.locator("#recalled")).to_contain_text("what others take with the trigger")
+    expect(page.locator("#recalled")).to_contain_text("the chance that they take it next")
+    expect(page.locator("#users button")).to_contain_text(list(sample.HOBBIES))
     expect(page.locator("#recalled .warm").first).to_have_text("not by similarity")
     expect(page.locator("#similar .title")).to_have_text([re.compile("coffee")] * 3)
     expect(page.locator("#relations path").first).to_be_visible()
@@ -58,27 +70,103 @@ def test_the_sample_opens_with_every_panel_filled_and_nothing_from_outside(page,
     assert all(url.startswith(dev.url + "/") and "ana" not in url for url in fetched)
 
 
-def test_a_person_can_change_user_trigger_and_items_and_go_back(page, dev):
+def test_every_panel_follows_a_user_who_was_only_typed(page, dev):
+    asked = {"user_id": "ben", "item_ids": ["cake-tin"]}
+    [bens] = call(dev, "/v1/predictions", asked).json["predictions"]
     page.goto(dev.console)
+
     page.get_by_label("User id").fill("ben")
-    page.get_by_role("button", name="Recall").click()
-    expect(page.locator("#recalled li").first).to_contain_text("baking")
+    page.get_by_label("Find an item to rate").fill("cake-tin")
+    page.get_by_role("button", name="Add to the ratings").click()
 
-    page.get_by_label("from their history").select_option(label=sample.TITLES["bread-knife"])
-    expect(page.locator("#similar .id")).to_contain_text(["bread-basket"])
-    expect(page.get_by_label("any item id")).to_have_value("bread-knife")
-
-    page.get_by_placeholder("Item id").fill("tent")
-    page.get_by_role("button", name="Add").click()
-    page.get_by_role("button", name=f"Remove {sample.TITLES['lantern']}").click()
-    left = [sample.TITLES[each] for each in ("rolling-pin", "plant-pots", "tent")]
-    expect(page.locator("#predictions .title")).to_have_text(left)
+    expect(page.locator("#predictions li").nth(3)).to_contain_text(f"{bens['rating']:.2f}")
+    for panel in PANELS[:-1]:
+        expect(page.locator(f"#{panel} bdi").get_by_text("ben", exact=True)).to_be_visible()
+    page.get_by_role("button", name="Remove lantern").click()
+    expect(page.locator("#predictions .id")).to_have_text(["rolling-pin", "plant-pots", "cake-tin"])
+    expect(page.get_by_role("button", name="Remove rolling-pin")).to_be_focused()
     page.go_back()
     expect(page.locator("#predictions li")).to_have_count(4)
 
-    page.get_by_label("any item id").fill("no-such-item")
-    page.keyboard.press("Enter")
-    expect(page.locator("#recalled")).to_have_text("No item has this id.")
+
+def test_unknown_ids_are_marked_and_overlong_ones_refused(page, dev):
+    page.goto(f"{dev.url}/#user=ana&item=tent&item={'x' * 513}&ranker=magic")
+    expect(page.locator("#ignored")).to_contain_text("item: An id has at most 512")
+
+    for item_id in ("no-such-item", "lantern ", "x" * 513):
+        enter(page, "Find an item to rate", item_id)
+    expect(page.locator("#item-problem")).to_contain_text("512 characters, not 513")
+    expect(page.locator("#predictions .id")).to_have_text(["tent", "no-such-item", '"lantern "'])
+    expect(page.locator("#predictions").get_by_text("not in the catalogue")).to_have_count(2)
+    expect(page.locator("#predictions .bar")).to_have_count(1)
+
+    enter(page, "Find a trigger", "no-such-item")
+    expect(page.locator("#recalled")).to_contain_text("knows nothing of the trigger")
+    enter(page, "User id", "nobody")
+    expect(page.locator("#profile .badge")).to_have_text("unknown user")
+    expect(page.locator("#predictions")).to_contain_text("no ratings from this user")
+
+
+def test_six_presses_of_down_choose_the_sixth_trigger(page, dev):
+    page.goto(f"{dev.url}/#user=ana")
+    sixth = page.locator("#history option").nth(6).get_attribute("value")
+    page.get_by_label("from their history").focus()
+
+    for _ in range(6):
+        page.keyboard.press("ArrowDown", delay=30)
+
+    expect(page.locator("#recall h3")).to_contain_text(sample.TITLES[sixth])
+    assert fragment_of(page)["trigger"] == [sixth]
+
+
+def test_a_request_is_built_from_titles_and_filters_and_copied(page, dev, tmp_path):
+    page.goto(f"{dev.url}/#user=")
+    page.get_by_label("Rank among").select_option("all")
+    for words, title in (("trail te", "Lightweight trail tent"), ("stov", "Folding trail stove")):
+        page.get_by_label("Find an item for the basket").fill(words)
+        expect(page.locator("#basket-found li").first).to_contain_text(title)
+        page.keyboard.press("ArrowDown")
+        page.keyboard.press("Enter")
+    for name, test, value in (("price", "≤", "25"), ("in_stock", "is", "true")):
+        page.get_by_label("Attribute").fill(name)
+        page.get_by_label("Test").select_option(label=test)
+        enter(page, "Value", value)
+    page.get_by_label("Test").select_option(label="has tag")
+    enter(page, "Value", "camping")
+
+    expect(page.locator("#recall h3")).to_contain_text("anonymous visitor with Lightweight")
+    answer = json.loads(run_copied(page, "recall", tmp_path)[1])
+    item_ids = [each["item_id"] for each in answer["items"]]
+    assert set(item_ids) == {"trail-mug", "flask", "lantern", "head-torch"}
+    expect(page.locator("#recalled .id")).to_have_text(item_ids)
+    page.get_by_role("button", name="Remove in_stock is true").click()
+    expect(page.locator("#recalled")).to_contain_text("kettle")
+
+
+def test_a_restart_under_an_open_page_is_ready_only_with_the_same_results(page, dev):
+    def results():
+        all_panels_become(page, "fresh")
+        parts = "#profile, #recalled .id, #relations, #predictions .id, #experiments"
+        return page.locator(parts).all_inner_texts()
+
+    def is_ready():
+        is_ready = call(dev, "/readyz").status == 200
+        reply = call(dev, "/console/user", {"user_id": "ana"})
+        assert reply.json == whole or (not is_ready and reply.json.get("stale", True))
+        return is_ready
+
+    page.goto(dev.console)
+    before, whole = results(), call(dev, "/console/user", {"user_id": "ana"}).json
+    dev.stop(signal.SIGINT)
+    expect(page.locator("#health")).to_have_text("Unreachable")
+
+    dev.log.unlink()
+    dev.start()
+    eventually(is_ready)
+
+    expect(page.locator("#health")).to_have_text("Ready")
+    assert results() == before
+    dev.read_addresses()
 
 
 def blocks(language):
@@ -86,7 +174,7 @@ def blocks(language):
 
 
 def output_of(command, dev):
-    env = dev.env | {"no_proxy": "127.0.0.1"}
+    env = dev.env | dev.variables | {"no_proxy": "127.0.0.1"}
     done = subprocess.run(command, env=env, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     return done.stdout

@@ -16,10 +16,17 @@ export function svg(tag, attributes, ...children) {
   return node;
 }
 
-export const note = (text) => el("p", "note", text);
+export const note = (...parts) => el("p", "note", ...parts);
 export const badge = (text, kind = "") => el("span", `badge ${kind}`, text);
 export const count = (number) => number.toLocaleString("en");
 export const percent = (share, digits = 0) => `${(share * 100).toFixed(digits)}%`;
+export const joined = (nodes, between) => nodes.flatMap((node, n) => (n ? [between, node] : [node]));
+
+export function removeButton(name, remove) {
+  const button = Object.assign(el("button", "remove", "×"), { type: "button", onclick: remove });
+  button.ariaLabel = `Remove ${name}`;
+  return button;
+}
 
 /** A mark on a track, from one share of its width to another. */
 export function span(className, from, to) {
@@ -31,21 +38,28 @@ export function span(className, from, to) {
 
 /** A list's row: a title, marks on a track and their figure, above some facts. */
 export function gauge({ title, marks, figure, button, facts }) {
-  const parts = [el("bdi", "title", title), el("div", "track", ...marks), el("b", "number", figure)];
-  return el("li", "", el("div", "line", ...parts, button), el("div", "facts", ...facts));
+  const reading = el("div", "gauge", el("div", "track", ...marks), el("b", "number", figure), button);
+  return el("li", "", el("div", "line", title, reading), el("div", "facts", ...facts));
 }
 
-const latest = new Map();
+/** Screen readers speak a live region at each write, even of the same words. */
+export function say(node, text) {
+  if (node.textContent !== text) node.textContent = text;
+}
 
-/** Fill a panel with what `render` gives, or with its error. A slow, older call never wins. */
-export async function fill(id, render) {
-  const panel = byId(id);
-  const turn = Symbol();
-  latest.set(id, turn);
-  panel.ariaBusy = "true";
-  const nodes = await render().catch((error) => [el("p", "problem", error.message)]);
-  if (latest.get(id) === turn) {
-    panel.replaceChildren(...nodes.filter(Boolean));
-    panel.ariaBusy = "false";
-  }
+/** Replace a node's children. The focus stays on the control of the same name, or else near it. */
+export function refill(node, children) {
+  const focused = node.contains(document.activeElement) && document.activeElement;
+  node.replaceChildren(...children.filter(Boolean));
+  if (!focused || focused === node) return;
+  const controls = [...node.querySelectorAll("button, select")];
+  const same = controls.find((each) => each.id === focused.id && each.ariaLabel === focused.ariaLabel);
+  (same ?? controls[0] ?? node.closest("section, fieldset").querySelector("input"))?.focus();
+}
+
+export function onSubmit(form, action) {
+  form.onsubmit = (event) => {
+    event.preventDefault();
+    action();
+  };
 }

@@ -1,12 +1,11 @@
 // Each experiment's arms: take rates and their intervals.
 
-import { call } from "./api.js";
 import { count, el, gauge, note, percent, span } from "./dom.js";
 
 const points = (share) => `${share < 0 ? "−" : "+"}${Math.abs(share * 100).toFixed(1)}`;
 
-export async function experimentList() {
-  const { experiments, unmatched } = await call("console/experiments");
+export async function experimentList(_, ask) {
+  const { experiments, unmatched } = await ask("console/experiments");
   const shown = Object.entries(experiments).map(([name, result]) => experiment(name, result));
   return [
     ...shown,
@@ -20,15 +19,15 @@ function experiment(name, { arms, differences }) {
   const gaps = differences.map(
     (gap) =>
       `${gap.method} − ${gap.control}: ${points(gap.difference)} points ` +
-      `(95% interval ${points(gap.low)} to ${points(gap.high)}), p = ${gap.p_value.toPrecision(2)}`,
+      `(95% interval ${points(gap.low)} to ${points(gap.high)}), p\u00a0=\u00a0${gap.p_value.toPrecision(2)}`,
   );
   const rows = arms.map((each) => arm(each, top));
-  return el("div", "", el("h3", "", name), el("ul", "items", ...rows), ...gaps.map(note));
+  return el("div", "", el("h3", "", name), el("ul", "items", ...rows), ...gaps.map((gap) => note(gap)));
 }
 
 function arm({ method, users, shown, taken, take_rate: rate, low, high }, top) {
   return gauge({
-    title: method,
+    title: el("bdi", "title", method),
     marks: [span("range", low / top, high / top), span("point", rate / top, rate / top)],
     figure: percent(rate, 1),
     facts: [

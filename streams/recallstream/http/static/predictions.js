@@ -1,40 +1,45 @@
 // Predicted ratings, with their reasons.
 
-import { call, describe } from "./api.js";
-import { count, el, gauge, note, span } from "./dom.js";
-import { staleNote } from "./recalls.js";
+import { removeFrom } from "./controls.js";
+import { badge, count, el, gauge, note, removeButton, span } from "./dom.js";
+import { describe, idAndMarks, named, spelled, title, titleOf } from "./items.js";
+import { BASES } from "./words.js";
 
-const BASES = {
-  neighbours: "from neighbours",
-  item: "from the item's ratings",
-  user: "from their own ratings",
-  global: "from all ratings",
-};
+export function predictionRequest({ user, item, ranker }) {
+  return user && item.length ? { user_id: user, item_ids: item, method: ranker, explain: true } : null;
+}
 
-export async function predictionList({ user, items, ranker }, scale, remove) {
-  if (!user || !items.length) return [note("Choose a user, and add the ids of some items.")];
-  const request = { user_id: user, item_ids: items, method: ranker, explain: true };
-  const answer = await call("v1/predictions", request);
-  if (answer.status === "no_data") return [note("Nobody has rated anything yet.")];
-  const weightiest = (found) => found.explanation?.items?.[0];
-  const reasons = answer.predictions.map(weightiest).filter(Boolean);
-  const itemOf = await describe([...items, ...reasons.map((own) => own.item_id)]);
-  const rows = answer.predictions.map((found) => {
-    const { title } = itemOf(found.item_id);
-    const own = weightiest(found);
-    const button = el("button", "remove", "×");
-    button.ariaLabel = `Remove ${title}`;
-    button.onclick = () => remove(found.item_id);
-    return gauge({
-      title,
-      marks: [span("bar", 0, (found.rating - scale.low) / (scale.high - scale.low))],
-      figure: found.rating.toFixed(2),
-      button,
-      facts: [
-        el("span", "", `${BASES[found.basis]}, support ${count(found.support)}`),
-        own && el("span", "", `they gave ${own.rating} to `, el("bdi", "", itemOf(own.item_id).title)),
-      ],
-    });
+export async function predictionList(request, ask, scale) {
+  if (!request) return [note("Choose a user, and add some items.")];
+  const { status, predictions, unknown_user: isStranger } = await ask("v1/predictions", request);
+  const reasons = predictions.map(weightiest).filter(Boolean);
+  const itemOf = await describe([...request.item_ids, ...reasons.map((own) => own.item_id)], ask);
+  const who = named(request.user_id);
+  return [
+    el("h3", "", "How would ", who, ` rate these, from ${scale.low} to ${scale.high}?`),
+    status === "no_data" && note("Nobody has rated anything yet."),
+    isStranger && note(badge("no ratings from this user", "warm"), " These figures are anyone's."),
+    el("ul", "items", ...request.item_ids.map((id, n) => row(itemOf(id), predictions[n], itemOf, scale))),
+  ];
+}
+
+const weightiest = (found) => found.explanation?.items?.[0];
+
+function row(item, found, itemOf, { low, high }) {
+  // The service has a figure for any id at all, which says nothing about the item.
+  const isRated = found && !found.unknown_item;
+  const own = isRated && weightiest(found);
+  return gauge({
+    title: title(item),
+    marks: [isRated && span("bar", 0, (found.rating - low) / (high - low))],
+    figure: isRated ? found.rating.toFixed(2) : "–",
+    button: removeButton(spelled(item.item_id), () => removeFrom("item", item.item_id)),
+    facts: [
+      ...idAndMarks(item),
+      found?.unknown_item && badge("nobody has rated it", "warm"),
+      found?.unknown_item && el("span", "", `any such id gets ${found.rating.toFixed(2)}`),
+      isRated && el("span", "", `${BASES[found.basis]}; ${count(found.support)} of its raters read`),
+      own && el("span", "", `they gave ${own.rating} to `, el("bdi", "", titleOf(itemOf(own.item_id)))),
+    ],
   });
-  return [el("ul", "items", ...rows), staleNote(answer)];
 }

@@ -16,15 +16,23 @@ const TILES = [
 
 let before;
 
-export function showRates(totals) {
+/** With no overview the readings are unknown, and the last totals stay. */
+export function showRates(overview) {
+  // Counters from before a gap, or of another process, give no rate.
+  if (overview?.process !== before?.process) before = undefined;
+  if (!overview) {
+    for (const reading of byId("tiles").querySelectorAll("b")) reading.textContent = "–";
+    return;
+  }
+  const { totals, process } = overview;
   const now = performance.now() / 1000;
   for (const { total, unit, values } of TILES) {
-    // A restarted worker counts from zero again.
-    const rate = () => Math.max(totals[total] - before.totals[total], 0) / (now - before.time);
+    const rate = () => (totals[total] - before.totals[total]) / (now - before.time);
+    if (!before) values.length = 0;
     if (!unit || before) values.push(unit ? rate() : totals[total]);
     values.splice(0, values.length - POINTS);
   }
-  before = { totals, time: now };
+  before = { totals, process, time: now };
   byId("tiles").replaceChildren(...TILES.map((each) => tile(each, totals[each.total])));
 }
 

@@ -1,16 +1,19 @@
 // An arc diagram of a user's strongest feature relations.
 
 import { note, svg } from "./dom.js";
+import { named } from "./items.js";
 
-const MOST_FEATURES = 18;
+const MOST_FEATURES = 14;
 const LONGEST_LABEL = 16;
 const WIDTH = 330;
 const AXIS = 130;
-const STEP = 25;
+const STEP = 21;
 
-export function relationsPicture(relations) {
+export async function relationsPicture(user, ask) {
+  if (!user) return [note("Choose a user.")];
+  const { relations } = await ask("console/relations", { user_id: user });
   const edges = thatFit(relations.map(([a, b, weight, items]) => ({ a, b, weight, items })));
-  if (!edges.length) return [note("Their history relates no features yet.")];
+  if (!edges.length) return [note("The history of ", named(user), " relates no words or tags yet.")];
   const features = inOrder(edges);
   const y = (feature) => STEP * (features.indexOf(feature) + 0.5);
   const arcs = edges.map((edge) => arc(edge, y(edge.a), y(edge.b), edge.weight / edges[0].weight));
@@ -26,7 +29,7 @@ export function relationsPicture(relations) {
   const label = `Related features: ${edges.map(({ a, b }) => `${a} and ${b}`).join(", ")}`;
   return [
     svg("svg", { ...frame, "aria-label": label }, ...arcs, ...nodes),
-    note("Features that meet in the items they were shown. A thicker arc is a stronger relation."),
+    note("Words and tags that meet in the history of ", named(user), ". A thicker arc is a stronger relation."),
   ];
 }
 
