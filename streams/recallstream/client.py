@@ -1,4 +1,4 @@
-"""A typed client that publishes events and awaits answers. docs/asking.md has an example."""
+"""A typed client that publishes events and awaits answers. docs/recipes.md has an example."""
 
 import asyncio
 import secrets

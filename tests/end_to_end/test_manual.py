@@ -94,14 +94,6 @@ def test_the_replay_example(tmp_path):
     assert json.loads(answer)["items"][0]["item_id"] == "pot"
 
 
-def test_the_library_example():
-    [example] = blocks("docs/methods.md", "python")
-
-    exec(example, names := {})
-
-    assert names["found"].item_id == "pot"
-
-
 def test_the_example_answers_have_exactly_the_models_fields():
     for model, text in zip((Recall, Prediction), blocks("docs/events.md", "json"), strict=True):
         assert json.loads(model.model_validate_json(text).encode()) == json.loads(text)

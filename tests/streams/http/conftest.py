@@ -1,11 +1,14 @@
 import os
+import re
 import shutil
+import signal
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from recallstream.dev.processes import ChildServer, free_port
 from tests.servers.redis import url_of
-from tests.servers.stack import Stack
+from tests.servers.stack import COMMAND, Stack, clean_environment, eventually
 from tests.streams.http.calls import TOKEN
 
 _OFFLINE = [
@@ -31,6 +34,33 @@ def locked(kafka_address, shared_redis, tmp_path_factory):
     with Stack(kafka_address, url_of(shared_redis), folder, **given) as made:
         made.worker = made.start_worker("--config", config)
         yield made
+
+
+class Dev(ChildServer):
+    def __init__(self, log):
+        port = free_port()
+        flags = ["--sample", f"--http=127.0.0.1:{port}", "--max-wait=20"]
+        super().__init__([*COMMAND, "dev", *flags], port, log, clean_environment())
+        self.url = f"http://127.0.0.1:{port}"
+
+    def read_addresses(self):
+        eventually(lambda: "Ready." in self.log.read_text() or not self.is_running, 240)
+        printed = self.log.read_text()
+        assert self.is_running, printed
+        self.console = re.search(r"Console: (.*)", printed)[1]
+        self.variables = dict(re.findall(r"^(RECALLSTREAM_\w+)=(.*)", printed, re.MULTILINE))
+
+
+@pytest.fixture(scope="module")
+def dev(tmp_path_factory):
+    """`dev --sample`, and the addresses that it printed."""
+    process = Dev(tmp_path_factory.mktemp("dev") / "log")
+    process.launch()
+    try:
+        process.read_addresses()
+        yield process
+    finally:
+        process.stop(signal.SIGINT)
 
 
 # Playwright runs an event loop on this thread, so it must end before any async test starts.

@@ -1,50 +1,18 @@
-"""`dev --sample`: what its console opens onto, and the examples in docs/asking.md."""
+"""`dev --sample`: what its console opens onto."""
 
 import json
 import re
 import signal
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
 
 from recallstream.dev import sample
-from recallstream.dev.processes import ChildServer, free_port
-from tests.servers.stack import COMMAND, clean_environment, eventually
+from tests.servers.stack import eventually
 from tests.streams.http.calls import call
 from tests.streams.http.pages import PANELS, all_panels_become, enter, fragment_of, run_copied
 
 pytestmark = pytest.mark.slow
-
-PAGE = (Path(__file__).parents[3] / "docs" / "asking.md").read_text()
-
-
-class Dev(ChildServer):
-    def __init__(self, log):
-        port = free_port()
-        flags = ["--sample", f"--http=127.0.0.1:{port}", "--max-wait=20"]
-        super().__init__([*COMMAND, "dev", *flags], port, log, clean_environment())
-        self.url = f"http://127.0.0.1:{port}"
-
-    def read_addresses(self):
-        eventually(lambda: "Ready." in self.log.read_text() or not self.is_running, 240)
-        printed = self.log.read_text()
-        assert self.is_running, printed
-        self.console = re.search(r"Console: (.*)", printed)[1]
-        self.variables = dict(re.findall(r"^(RECALLSTREAM_\w+)=(.*)", printed, re.MULTILINE))
-
-
-@pytest.fixture(scope="module")
-def dev(tmp_path_factory):
-    process = Dev(tmp_path_factory.mktemp("dev") / "log")
-    process.launch()
-    try:
-        process.read_addresses()
-        yield process
-    finally:
-        process.stop(signal.SIGINT)
 
 
 @pytest.mark.parametrize("address", ["console", "url"])
@@ -167,38 +135,3 @@ def test_a_restart_under_an_open_page_is_ready_only_with_the_same_results(page, 
     expect(page.locator("#health")).to_have_text("Ready")
     assert results() == before
     dev.read_addresses()
-
-
-def blocks(language):
-    return re.findall(rf"```{language}\n(.*?)```", PAGE, re.DOTALL)
-
-
-def output_of(command, dev):
-    env = dev.env | dev.variables | {"no_proxy": "127.0.0.1"}
-    done = subprocess.run(command, env=env, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    return done.stdout
-
-
-def test_the_curl_examples(dev):
-    scripts = [each for each in blocks("sh") if each.startswith("curl")]
-    published, recall, prediction = (
-        json.loads(output_of(["sh", "-ec", each.replace("http://127.0.0.1:8080", dev.url)], dev))
-        for each in scripts
-    )
-
-    assert published == {"published": 3}
-    assert [each["item_id"] for each in recall["items"]] == ["moka-pot"]
-    [shown] = map(json.loads, blocks("json"))
-    assert (shown.keys(), shown["items"][0].keys()) == (recall.keys(), recall["items"][0].keys())
-    assert [each["item_id"] for each in prediction["predictions"]] == ["lantern", "rolling-pin"]
-
-
-def test_the_python_example(dev):
-    [program] = blocks("python")
-
-    *recalled, predicted = output_of([sys.executable, "-c", program], dev).splitlines()
-
-    assert len(recalled) == 3
-    assert {line.split()[0] for line in recalled} <= sample.SHELVES["garden"].keys()
-    assert 1 <= float(predicted) <= 5

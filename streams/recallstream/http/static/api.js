@@ -34,6 +34,6 @@ export async function call(path, body, signal) {
   }
   if (response.ok) return answer;
   if (response.status === 401) throw new NeedsToken("The token was refused.");
-  const Failure = response.status < 500 && response.status !== 408 ? Refused : Error;
+  const Failure = response.status > 500 || response.status === 408 ? Error : Refused;
   throw new Failure(answer?.error ?? `The worker is not answering (HTTP ${response.status}).`);
 }
