@@ -125,15 +125,18 @@ def test_a_fan_and_a_hater_of_one_item_get_different_picks(shop):
 
 
 def test_a_second_persons_take_counts_in_the_next_answer_and_one_account_never_does(shop):
-    def linked():
-        request = {"type": "trigger", "item_id": "stove", "among": "new", "explain": True}
+    def linked(**user):
+        request = {"type": "trigger", "item_id": "stove", "among": "new", "explain": True} | user
         return [each["item_id"] for each in shop.ask(request)["items"] if each.get("because")]
 
     shop.send(
         *(row for day in range(4, 200) for row in visit("bot", "stove", "secret", days_ago=day))
     )
-    assert "secret" not in linked()
+    assert "secret" not in linked(user_id="newcomer")
     shop.send(*visit("someone-else", "stove", "secret"))
+    assert "secret" in linked(user_id="newcomer")
+    assert "secret" not in linked(), "the anonymous visitor may be one of the two"
+    shop.send(*visit("a-third", "stove", "secret"))
     assert "secret" in linked()
 
 

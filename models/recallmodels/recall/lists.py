@@ -44,20 +44,19 @@ def with_lists(lists: Lists, count: int) -> Lists:
 
 def with_room(lists: Lists, owners: Indices) -> Lists:
     """`lists` or a packed copy, in which a list can grow by one for each time `owners` names it."""
-    if _make_room(
-        lists.spans, _bytes(lists.keys), _bytes(lists.values), owners, lists.keys.itemsize
-    ):
-        return lists
-    return repacked(lists)
+    return lists if _make_rooms(lists, owners) else repacked(lists)
 
 
-def repacked(lists: Lists) -> Lists:
-    """A copy without gaps, with the room that is WANTED and an eighth more."""
+def repacked(lists: Lists, tail: float = 1 / 8) -> Lists:
+    """A copy without gaps. A list has the room that is WANTED and an eighth more.
+
+    `tail` is the share of all that room to leave besides, for lists that outgrow theirs.
+    """
     lengths = lists.lengths
     needed = lengths.astype(np.int64) + lists.spans[:-1, WANTED]
     room = needed + needed // 8
     used = int(room.sum())
-    size = used + used // 8 + _SPARE_CELLS
+    size = used + int(used * tail) + _SPARE_CELLS
     if size > np.iinfo(np.int32).max:
         raise MemoryError("An index holds at most about 1.6 billion entries.")
     spans = np.zeros_like(lists.spans)
@@ -82,7 +81,7 @@ def bounds(lists: Lists, owner: int) -> tuple[int, int]:
 
 
 @inner
-def first_from(keys: NDArray[Any], start: int, end: int, key: int) -> int:
+def first_from(keys: NDArray[Any], start: int, end: int, key: float) -> int:
     """Where `key` belongs among the sorted `keys[start:end]`, before any equal ones."""
     while start < end:
         middle = (start + end) >> 1
@@ -108,8 +107,25 @@ def last_between(lists: Lists, owner: int, low: int, high: int) -> int:
 
 
 @inner
+def make_room(lists: Lists, owner: int, wanted: int) -> bool:
+    """Let a list grow by `wanted`, by moving it to the tail. If that is full, it is WANTED."""
+    (start, end), spans = bounds(lists, owner), lists.spans
+    if end + wanted <= spans[owner, LIMIT]:
+        return True
+    to, needed = widened(spans[-1, START]), end - start + wanted
+    room = needed + (needed // 4 + 1 if end > start else needed // 8)
+    if to + room > spans[-1, LIMIT]:
+        spans[owner, WANTED] = wanted
+        return False
+    _move(lists, to, start, end - start)
+    spans[owner, START], spans[owner, END] = to, to + end - start
+    spans[owner, LIMIT] = spans[-1, START] = to + room
+    return True
+
+
+@inner
 def insert(lists: Lists, owner: int, position: int, key: int, value: int) -> None:
-    """Put a pair at `position` in the arrays. `with_room` must have been called for it."""
+    """Put a pair at `position` in the arrays. Room must have been made for it."""
     end = bounds(lists, owner)[1]
     if end >= lists.spans[owner, LIMIT]:
         raise BrokenInvariant("a list has no room")
@@ -131,7 +147,7 @@ def delete(lists: Lists, owner: int, position: int, count: int) -> None:
 
 
 @inner
-def replace(lists: Lists, old: int, position: int, key: int, value: int) -> None:
+def replace(lists: Lists, old: int, position: int, key: float, value: int) -> None:
     """Take out the pair at `old`, and put one before what is now at `position` in that list."""
     if position > old:
         position -= 1
@@ -156,29 +172,15 @@ def _copy(target: NDArray[Any], to: int, origin: NDArray[Any], source: int, coun
 
 
 @routine
-def _make_room(
-    spans: NDArray[np.int32],
-    keys: NDArray[np.uint8],
-    values: NDArray[np.uint8],
-    owners: Indices,
-    key_width: int,
-) -> bool:
-    """Move the lists that are too full to the tail. If it runs out, WANTED says what is left."""
+def _make_rooms(lists: Lists, owners: Indices) -> bool:
+    """If the tail runs out, WANTED says what is left to do."""
     for owner in owners:
-        spans[owner, WANTED] += 1
+        lists.spans[owner, WANTED] += 1
     for owner in owners:
-        start, length = widened(spans[owner, START]), spans[owner, END] - spans[owner, START]
-        needed = length + spans[owner, WANTED]
-        if start + needed > spans[owner, LIMIT]:
-            to, room = widened(spans[-1, START]), needed + needed // 4 + 1
-            if to + room > spans[-1, LIMIT]:
-                return False
-            _copy(keys, to * key_width, keys, start * key_width, length * key_width)
-            _copy(values, to * 4, values, start * 4, length * 4)
-            spans[owner, START], spans[owner, END] = to, to + length
-            spans[owner, LIMIT] = spans[-1, START] = to + room
+        if not make_room(lists, widened(owner), widened(lists.spans[owner, WANTED])):
+            return False
     for owner in owners:
-        spans[owner, WANTED] = 0
+        lists.spans[owner, WANTED] = 0
     return True
 
 

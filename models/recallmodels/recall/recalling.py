@@ -206,6 +206,7 @@ def warm_up() -> None:
         crowd.add([1, 1, 2, 2, 3, 3], list("ababab"), [0] * 6, [taken] * 6)
     crowd.forget_item("c", 0)
     crowd.add([4], ["a"], [0], [False])
+    crowd.add([5], ["a"], [0], [True])
     for method in METHODS:
         options: dict[str, Any] = {
             "item_id": "a",
@@ -216,3 +217,4 @@ def warm_up() -> None:
             "where": {"new": True},
         }
         recall(catalogue, History(["a"], [0]), crowd=crowd, user=1, time=0, **options)
+    recall(catalogue, crowd=crowd, candidates=["b"], time=0)

@@ -41,6 +41,7 @@ async def load(store: Store, models: Models, unswept_users: dict[bytes, bytes]) 
     await asyncio.to_thread(columns.load_into, models)
     await asyncio.to_thread(models.forget, b"".join(chain(*unswept_users.items())), items_until)
     await asyncio.to_thread(models.forget_before, store.horizon)
+    await asyncio.to_thread(models.crowd.prepare)
 
 
 async def _load_rows(store: Store, models: Models) -> None:

@@ -21,8 +21,9 @@ NOW = 30 * DAY
 SECOND = 1_000_000
 
 
-def like(crowd, item_id, **options):
-    return recall(crowd.catalogue, crowd=crowd, item_id=item_id, among="new", time=NOW, **options)
+def like(crowd, item_id, user="newcomer", **options):
+    options |= {"user": user, "item_id": item_id, "among": "new", "time": NOW}
+    return recall(crowd.catalogue, crowd=crowd, **options)
 
 
 def scores(answer):
@@ -43,6 +44,25 @@ def test_a_pair_needs_two_other_users():
     assert first.score > 2 * scores(answer(0))["b"]
 
 
+@pytest.mark.parametrize("user", ["spy", None])
+def test_one_account_cannot_learn_what_one_other_took_together(user):
+    """The spy takes both items, and asks as themselves or with no user."""
+
+    def answer(time_of_b):
+        rows = [("spy", "a", DAY), ("spy", "b", DAY), *visits(["c"], users=9, time=2 * DAY)]
+        rows += [("victim", "a", 2 * DAY), *visits(["a"], users=3, name="other")]
+        rows += [("victim" if time_of_b == 2 * DAY else "someone", "b", time_of_b)]
+        return scores(like(crowd_of(rows), "a", user=user))
+
+    assert answer(2 * DAY) == answer(DAY // 2)
+
+
+def test_a_request_with_no_user_needs_three_accounts():
+    for users, because in ((2, []), (3, ["a"])):
+        crowd = crowd_of(visits(["a", "b"], users) + visits(["a"], users=3, name="other"))
+        assert like(crowd, "a", user=None, explain=True)[0].because == because
+
+
 def test_two_users_with_different_pairs_reveal_neither():
     def answer(first, second):
         rows = visits([first, "b"], users=1) + visits([second, "b"], users=1, name="other")
@@ -50,9 +70,7 @@ def test_two_users_with_different_pairs_reveal_neither():
         crowd = crowd_of(
             rows + visits([{"x": "p", "p": "x"}[first], {"y": "q", "q": "y"}[second]], 1, "z")
         )
-        return scores(
-            recall(crowd.catalogue, crowd=crowd, basket=["x", "y"], among="new", time=NOW)
-        )
+        return scores(like(crowd, None, basket=["x", "y"]))
 
     assert answer("x", "y")["b"] == answer("p", "q")["b"]
 
@@ -121,6 +139,22 @@ def test_stand_ins_serve_a_log_without_takes_and_give_way_to_takes():
     assert ids(like(crowd, "slate"))[0] == "a"
 
 
+def test_dislikes_raise_no_trend():
+    rows = visits(["a", "b"], users=5) + visits(["c"], users=9, name="fan")
+    calm, hated = crowd_of(rows), crowd_of(rows)
+    hated.rate(*columns((f"critic{k}", "a", 2 * DAY, 1) for k in range(50)))
+
+    for method in ("blend", "trending", "popular"):
+        assert like(hated, None, method=method) == like(calm, None, method=method)
+
+
+def test_one_who_took_an_item_and_disliked_it_is_one_account():
+    crowd = crowd_of(visits(["a", "b"], users=1) + visits(["a"], users=3, name="other"))
+    crowd.rate(*columns([("user0", "a", DAY + MINUTE, 1)]))
+
+    assert like(crowd, "a", explain=True)[0].because == []
+
+
 def test_the_columns_of_a_write_are_checked():
     crowd = Crowd(Catalogue(), Scale(1, 5))
     with pytest.raises(ValueError, match=r"one length.*\[2, 1, 1, 1\]"):
@@ -161,7 +195,7 @@ def test_the_evidence_is_that_of_the_equations(seed):
     expected = literal_crowd.evidence([row for row in rows if row[0] != 0], "a", anchors)
     for column, item in enumerate(items):
         assert signals[: len(pairs.CHANNELS), column] == pytest.approx(expected[item], abs=1e-6)
-        assert signals[TAKERS, column] == len({user for user, other, *_ in rows if other == item})
+        assert signals[TAKERS, column] == len({row[0] for row in rows if row[1] == item and row[3]})
 
 
 class Store:
@@ -259,6 +293,7 @@ def test_a_running_crowd_equals_a_fresh_one(seed, size):
         store.change(dice, 10 + step)
         if store.running.needs_reload:
             store.running, reloads = store.fresh(dice), reloads + 1
+        store.running.prepare()
         if (horizon := store.horizon()) is not None:
             assert store.running.takes.horizon.second == horizon
             bounded += 1
@@ -271,6 +306,42 @@ def test_a_running_crowd_equals_a_fresh_one(seed, size):
     assert len(store.running) == 0
     assert not store.running.needs_reload
     assert store.running.catalogue.items.numbers.keys() == store.catalogue().items.numbers.keys()
+
+
+@pytest.mark.parametrize("size", [10**6, 9000])
+def test_loading_in_pages_equals_following_each_row(size):
+    """Long lists, repeated rows, ratings set twice, and more items than the boards hold."""
+    dice, count = np.random.default_rng(0), 24_000
+    users, codes = dice.geometric(0.01, count), (3000 * dice.random(count) ** 3).astype(int)
+    names, times = list(map(str, range(3000))), DAY + dice.integers(900, size=count) * MINUTE
+    values = dice.choice([1, 5, np.nan], count)
+
+    def write(crowd, rows):
+        page = users[rows], names, as_datetimes(times[rows])
+        crowd.add(*page, np.ones(len(rows), bool), codes[rows])
+        crowd.rate(*page, values[rows], codes[rows])
+
+    def found(crowd):
+        asks = [(None, "blend"), ("0", "blend"), ("9", "blend"), (None, "popular")]
+        return [like(crowd, trigger, method=method, limit=600) for trigger, method in asks]
+
+    loaded, followed, at_once, fresh = (Crowd(Catalogue(), size=size) for _ in range(4))
+    for rows in np.array_split(np.arange(count), 5):
+        write(loaded, rows)
+    for rows in np.array_split(np.arange(count), 30):
+        followed.prepare()
+        write(followed, rows)
+    write(at_once, np.arange(500))
+    at_once.prepare()
+    write(at_once, np.arange(count))
+    assert found(loaded) == found(followed) == found(at_once)
+
+    if size > count:
+        for crowd in (loaded, followed):
+            crowd.forget_users(np.arange(150), as_datetimes([NOW] * 150))
+        write(fresh, np.flatnonzero(users >= 150))
+        assert found(loaded) == found(followed) == found(fresh)
+        assert loaded.catalogue.items.numbers.keys() == fresh.catalogue.items.numbers.keys()
 
 
 def test_bounded_reads_do_not_depend_on_the_order_of_arrival():
@@ -290,5 +361,6 @@ def test_a_take_needs_at_most_32_bytes_and_the_size_holds():
         crowd.add(
             users, names, as_datetimes(times), np.ones(5000, bool), dice.integers(2000, size=5000)
         )
+        crowd.prepare()
         assert len(crowd) < 1.15 * 200_000
         assert start < 100_000 or crowd.nbytes <= 32 * len(crowd)

@@ -6,6 +6,7 @@ import pytest
 
 from recallstream.events import Trigger
 from recallstream.events.fields import SECOND, now
+from recallstream.store.histories import StoredHistory
 from recallstream.store.sweep import sweep
 from tests.servers.stack import erasure, rating, recommendation
 from tests.streams.store.driving import apply, caught_up, scored, start_mirror
@@ -19,9 +20,9 @@ def visit(user_id, *item_ids, at=THEN, taken=True):
 
 
 def evidence(models):
-    """What an anonymous visitor to "tent" is offered because of it."""
-    trigger = Trigger(request_id="r", item_id="tent", among="new", explain=True)
-    answer = scored(models, trigger, (THEN + 10 * DAY) * SECOND, {})
+    """What a newcomer to "tent" is offered because of it."""
+    trigger = Trigger(request_id="r", user_id="new", item_id="tent", among="new", explain=True)
+    answer = scored(models, trigger, (THEN + 10 * DAY) * SECOND, {"new": StoredHistory([], {}, 0)})
     return {each.item_id: round(each.score, 9) for each in answer.items if each.because}
 
 

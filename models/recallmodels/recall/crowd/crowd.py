@@ -10,7 +10,15 @@ from recallmodels.frames import Column, Frame, IfPresent, column
 from recallmodels.ids import Id, Ids, as_id, as_ids, keys_of
 from recallmodels.numbering import UNKNOWN
 from recallmodels.recall.catalogue import Catalogue
-from recallmodels.recall.crowd.index import ANY_ITEM, DISLIKE, LIKE, RATINGS, SECOND, TAKE, TAKES
+from recallmodels.recall.crowd.index import (
+    ANY_ITEM,
+    KIND_BITS,
+    LIKE,
+    RATINGS,
+    SECOND,
+    TAKES,
+    WITHDRAWN,
+)
 from recallmodels.recall.crowd.pairs import TALLY_WIDTH, Tallies
 from recallmodels.recall.crowd.tier import Tier
 from recallmodels.recall.history import as_flags, opinions_of
@@ -83,7 +91,7 @@ class Crowd:
     @property
     def needs_reload(self) -> bool:
         """Whether removals have made room for evicted rows, which a new crowd would have."""
-        return self.takes.horizon.lacks_rows or self.stand_ins.horizon.lacks_rows
+        return self.takes.lacks_rows or self.stand_ins.lacks_rows
 
     @property
     def tallies(self) -> Tallies:
@@ -98,13 +106,13 @@ class Crowd:
         """Add recommendations. One that isn't taken is kept only while its user has no take."""
         flags = as_flags(taken)
         with self._rows(users, item_ids, times, codes, flags) as (keys, items, micros, is_live):
-            rows = keys, items, micros, np.full(len(keys), TAKE, np.uint32)
-            if flags.any():
-                self.stand_ins.drop(np.unique(keys[flags]), ANY_ITEM, UNTIMED, _FOR_EVER, TAKES)
-                self.takes.add(*_chosen(flags & is_live, *rows))
-            if not flags.all():
+            rows, takes = (keys, items << KIND_BITS, micros), np.count_nonzero(flags)
+            if takes:
+                self.stand_ins.drop(keys[flags], ANY_ITEM, UNTIMED, _FOR_EVER, TAKES)
+                self.takes.write(*_chosen(flags & is_live, *rows))
+            if takes < len(flags):
                 stands_in = ~flags & is_live & ~self.takes.has_take(keys)
-                self.stand_ins.add(*_chosen(stands_in, *rows))
+                self.stand_ins.write(*_chosen(stands_in, *rows))
 
     def rate(
         self, users: Column, item_ids: Ids, times: Column, ratings: Column, codes: Column = None
@@ -112,14 +120,20 @@ class Crowd:
         """Set ratings: a user's last row for an item holds, whatever its time. A null withdraws."""
         opinions = opinions_of(ratings, self.scale)
         with self._rows(users, item_ids, times, codes, opinions) as (keys, items, micros, is_live):
-            order = np.lexsort((items, keys))
-            is_last = np.ones(len(order), np.bool_)
-            is_last[order[:-1]] = (np.diff(keys[order]) != 0) | (np.diff(items[order]) != 0)
-            named = is_last & (items != UNKNOWN)
-            self.takes.drop(keys[named], items[named], UNTIMED, _FOR_EVER, RATINGS)
-            kinds = np.where(opinions < 0, DISLIKE, LIKE).astype(np.uint32)
-            is_given = is_last & is_live & (opinions == opinions)
-            self.takes.add(*_chosen(is_given, keys, items, micros, kinds))
+            kinds = (opinions < 0) + np.uint32(LIKE)
+            kinds[(opinions != opinions) | ~is_live] = WITHDRAWN
+            self.takes.write(*_chosen(items != UNKNOWN, keys, items << KIND_BITS | kinds, micros))
+
+    def prepare(self) -> None:
+        """Index the rows that were loaded, which the first recall or removal would otherwise do.
+
+        Until then they may come in any order, and the time that they take is linear.
+        """
+        with self.catalogue.lock:
+            for tier in (self.takes, self.stand_ins):
+                tier.prepare()
+                if tier.rows:
+                    tier.pace()
 
     def remove(
         self, users: Column, item_ids: Ids, times: Column, taken: Column, codes: Column = None
@@ -127,8 +141,8 @@ class Crowd:
         """Take out exactly these recommendations."""
         flags = as_flags(taken)
         with self._rows(users, item_ids, times, codes, flags) as (keys, items, micros, is_live):
-            for tier, is_its in ((self.takes, flags), (self.stand_ins, ~flags)):
-                its = is_its & is_live
+            for tier in self.tiers():
+                its = is_live & (flags == (tier is self.takes))
                 tier.drop(keys[its], items[its], micros[its], micros[its], TAKES)
 
     def forget_users(self, users: Column, times: Column) -> None:
@@ -136,15 +150,17 @@ class Crowd:
         keys, micros = keys_of(users), as_times(times)
         _check_lengths(keys, micros)
         with self.catalogue.lock:
-            for tier in (self.takes, self.stand_ins):
+            for tier in self.tiers():
                 tier.drop(keys, ANY_ITEM, UNTIMED, micros, _ALL_KINDS)
 
     def forget_item(self, item_id: Id, time: Time) -> None:
         """Void the item's rows at or before `time`: here, in any added later, and in histories."""
         name, until = as_id(item_id), as_time(time)
         with self.catalogue.lock:
+            if until <= self.erased.until([name]).item():
+                return
             self.erased.put(name, until)
-            for tier in (self.takes, self.stand_ins):
+            for tier in self.tiers():
                 if item := self.catalogue.items.numbers.get(name):
                     tier.drop(tier.takers_of(item), item, UNTIMED, until, _ALL_KINDS)
 
@@ -152,10 +168,18 @@ class Crowd:
         """Take out every row at or before `time`."""
         until = as_time(time)
         with self.catalogue.lock:
-            for tier in (self.takes, self.stand_ins):
+            for tier in self.tiers():
                 tier.drop(tier.users_until(until), ANY_ITEM, UNTIMED, until, _ALL_KINDS)
+            for tier in (self.takes, self.stand_ins):
                 if tier.horizon.floor * SECOND <= until + 1:
                     tier.horizon.floor = 0
+
+    def tiers(self) -> list[Tier]:
+        """Those that have rows, takes first, ready to be read. Hold the lock."""
+        for tier in (self.takes, self.stand_ins):
+            if not tier.is_unused:
+                tier.prepare()
+        return [tier for tier in (self.takes, self.stand_ins) if tier.rows]
 
     def void_rows(
         self, item_ids: Sequence[str], times: Ints, codes: Ints | None = None
@@ -191,7 +215,8 @@ class Crowd:
 
 
 def _chosen(wanted: Flags, *columns: Column) -> Sequence[Column]:
-    return columns if wanted.all() else [values[wanted] for values in columns]
+    is_all = np.count_nonzero(wanted) == len(wanted)
+    return columns if is_all else [values[wanted] for values in columns]
 
 
 def _check_lengths(*columns: Column) -> None:

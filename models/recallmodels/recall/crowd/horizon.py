@@ -6,9 +6,10 @@ older rows is kept for that, and only rows older still are evicted.
 
 import numpy as np
 
-from recallmodels.arrays import Indices
+from recallmodels.arrays import NONE, Indices, Ints
+from recallmodels.directory import look_up
 from recallmodels.jit import kernel, widened
-from recallmodels.recall.crowd.index import LAST_SECOND, second_of
+from recallmodels.recall.crowd.index import LAST_SECOND, ROWS, Index, second_of
 from recallmodels.recall.lists import Lists, bounds
 
 RESERVE = 20  # A twentieth of the size.
@@ -34,20 +35,23 @@ class Horizon:
         """Whether evicted rows would be within the horizon again."""
         return self.floor > 0 and self.second == 0
 
-    def census(self, rows: Lists, users: Indices) -> tuple[int, Indices]:
+    def census(self, index: Index, keys: Ints) -> tuple[int, Indices]:
         """What these users add to the tally. Take it before their rows change, for `update`."""
         if self._pivot is None:
             return 0, self._older
-        return _census(rows, np.unique(users), self._per_account, self._pivot)
+        users = np.empty(len(keys), np.int32)
+        look_up(index.users, keys, users)
+        distinct = np.fromiter(set(users.tolist()) - {NONE}, np.uint32)
+        return _census(index.rows, distinct, self._per_account, self._pivot)
 
-    def update(self, rows: Lists, users: Indices, before: tuple[int, Indices], held: int) -> bool:
+    def update(self, index: Index, keys: Ints, before: tuple[int, Indices]) -> bool:
         """Follow a change to the users' rows. Returns whether `recount` is due."""
         if self._pivot is None:
-            return held > self.size
-        newer, older = self.census(rows, users)
+            return bool(index.totals[ROWS] > self.size)
+        newer, older = self.census(index, keys)
         self._newer += newer - before[0]
-        if not np.array_equal(older, before[1]):
-            gone, added = np.sort(before[1]), np.sort(older)
+        gone, added = np.sort(before[1]), np.sort(older)
+        if not np.array_equal(gone, added):
             nth_equal = np.arange(len(gone)) - np.searchsorted(gone, gone)
             kept = np.delete(self._older, np.searchsorted(self._older, gone) + nth_equal)
             self._older = np.insert(kept, np.searchsorted(kept, added), added)
@@ -55,6 +59,10 @@ class Horizon:
             return True
         self._settle()
         return False
+
+    def suspend(self) -> None:
+        """Stop following changes, until the next `recount`."""
+        self._pivot, self.second = None, 0
 
     def recount(self, rows: Lists) -> int:
         """Tally all rows afresh. Returns the second before which rows should be evicted."""

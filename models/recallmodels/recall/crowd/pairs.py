@@ -1,7 +1,7 @@
 """What other users took around the times that they took the trigger and the anchors.
 
 An account is read once for an anchor, around its newest take of it, and an item in that visit
-counts once. A pair of an anchor and an item counts for nothing until two accounts have it.
+counts once. A pair of an anchor and an item counts for nothing until enough `witnesses` have it.
 """
 
 from typing import NamedTuple
@@ -17,8 +17,10 @@ from recallmodels.recall.crowd.index import (
     KIND_MASK,
     SECOND,
     Index,
+    listed_since,
     second_of,
     takers_since,
+    witnesses,
 )
 from recallmodels.recall.lists import Lists, bounds
 from recallmodels.recall.visits import VISIT_GAP
@@ -36,7 +38,8 @@ _LONGEST_SEARCH = 1024  # Rows of one second.
 
 # The evidence for an item: from the trigger, and from the anchors, which may be against it.
 TOGETHER, RECENT = CHANNELS = 0, 1
-# A tally adds the last visit that held the item, and what that gave if it was the anchor's first.
+# A tally adds an integer: 4 times the last visit that held the item, plus how many of that anchor's
+# did, up to 3. And it adds what those gave, while they are too few.
 _VISIT, _HELD_BACK = 2, 3
 TALLY_WIDTH = 4
 Tallies = NDArray[np.float32]  # Flat, so that the width is known when compiling.
@@ -79,6 +82,7 @@ def read_pairs(
         marks[anchors[a]] = int(100 * np.sqrt(abs(weights[a])))
     marks[trigger] = TRIGGER_MARK
 
+    seen = tallies.view(np.uint32)
     touched, count = np.empty(firsts[-1] * 2 * REACH + 1, np.uint32), 0
     for a in range(len(anchors) + 1):
         item, weight = (widened(anchors[a - 1]), weights[a - 1]) if a else (trigger, 1.0)
@@ -91,9 +95,9 @@ def read_pairs(
             times, codes = index.rows.keys[start:end], index.rows.values[start:end]
             own = _agreement(weight, codes[take - start]) if a else weight
             own *= _resemblance(codes, marks)
-            stamps, channel = (visit + 1, firsts[a]), RECENT if a else TOGETHER
+            stamps, channel = (visit + 1, firsts[a], witnesses(asker)), RECENT if a else TOGETHER
             count = _tally(
-                times, codes, take - start, own, stamps, channel, tallies, touched, count
+                times, codes, take - start, own, stamps, channel, tallies, seen, touched, count
             )
         marks[item] = mark
 
@@ -114,19 +118,30 @@ def _newest_takers(
     index: Index, horizon: int, asker: int, item: int, quota: int, spans: Ints, first: int
 ) -> int:
     """From `first` on, note each taker's span of rows, a span to search, and the time to find."""
+    seconds, users, keys = index.takers.keys, index.takers.values, index.users.keys
     start, end = takers_since(index.takers, item, horizon)
-    visit = first
-    while end > start and visit < first + quota:
-        end -= 1
-        user = widened(index.takers.values[end])
-        if user != asker:
-            low, high = bounds(index.rows, user)
-            second = index.takers.keys[end]
+    bottom, top = listed_since(index.takers, 2 * item + 1, horizon)
+    visit, has_dislikes = first, bottom < top
+    while (end > start or top > bottom) and visit < first + quota:
+        if top > bottom and (
+            end == start
+            or (seconds[top - 1], keys[users[top - 1]]) > (seconds[end - 1], keys[users[end - 1]])
+        ):
+            at = top = top - 1
+        else:
+            at = end = end - 1
+        user, second = widened(users[at]), seconds[at]
+        low, high = bounds(index.rows, user)
+        is_read = user == asker
+        if has_dislikes and index.takes[user]:  # One who took it and disliked it is listed twice.
+            for earlier in range(first, visit):
+                is_read |= spans[earlier, 0] == low
+        if not is_read:
             spans[visit, 0], spans[visit, 1] = low, high
             spans[visit, 2], spans[visit, 3] = low, high - low if second else 1
             spans[visit, 4] = second * SECOND
             visit += 1
-    return visit if visit > first + 1 else first
+    return visit if visit - first >= witnesses(asker) else first
 
 
 @inner
@@ -197,23 +212,25 @@ def _tally(
     codes: Indices,
     take: int,
     weight: float,
-    stamps: tuple[int, int],
+    stamps: tuple[int, int, int],
     channel: int,
     tallies: Tallies,
+    seen: Indices,
     touched: Indices,
     count: int,
 ) -> int:
     """Give each item near the take weight / (1 + d), at d rows from it. Returns the items touched.
 
     Rows of one time have no order. Those of the take's time are half their number from it, and
-    others are as far as the nearest of theirs. `stamps` is this visit's number, from 1, and the
-    last number of an earlier anchor. What an anchor's first visit gives to an item is held back
-    until a second has it too. That is done without a branch, which couldn't be predicted.
+    others are as far as the nearest of theirs. `stamps` is this visit's number, from 1, the
+    last number of an earlier anchor, and the witnesses needed. What an anchor's visits give to an
+    item is held back until so many have it: without a branch, which couldn't be predicted.
+    `seen` is `tallies` as integers.
     """
     before = until = 0
     for row in range(len(times)):
         before, until = before + (times[row] < times[take]), until + (times[row] <= times[take])
-    stamp, earlier = np.float32(stamps[0]), np.float32(stamps[1])
+    stamp, earlier, needed = 4 * stamps[0], 4 * stamps[1] + 3, stamps[2]
     inside, outside = np.float32(weight), np.float32(weight * OTHER_VISIT)
     for step in (1, -1):
         row, time, twice, is_outside = take, times[take], until - before, False
@@ -227,13 +244,15 @@ def _tally(
             part = outside if is_outside else inside
             code = np.uint64(codes[np.uint64(row)])
             at = (code >> np.uint64(KIND_BITS)) * np.uint64(TALLY_WIDTH)
-            last, held = tallies[at + np.uint64(_VISIT)], tallies[at + np.uint64(_HELD_BACK)]
-            if last != stamp:
+            last, held = widened(seen[at + np.uint64(_VISIT)]), tallies[at + np.uint64(_HELD_BACK)]
+            if last < stamp:
                 value = part * _NEARNESS[np.uint64(twice)] * _APPROVAL[code & np.uint64(KIND_MASK)]
-                is_second = np.float32(last > earlier)
+                accounts = min((last > earlier) * (last & 3) + 1, 3)
+                value += held * np.float32(accounts > 1)
+                given = value * np.float32(accounts >= needed)
                 touched[np.uint64(count)] = code >> np.uint64(KIND_BITS)
                 count += last == 0
-                tallies[at + np.uint64(channel)] += is_second * (value + held)
-                tallies[at + np.uint64(_HELD_BACK)] = value - is_second * value
-                tallies[at + np.uint64(_VISIT)] = stamp
+                tallies[at + np.uint64(channel)] += given
+                tallies[at + np.uint64(_HELD_BACK)] = value - given
+                seen[at + np.uint64(_VISIT)] = stamp + accounts
     return count

@@ -2,13 +2,15 @@
 
 import numpy as np
 
-from recallmodels.arrays import NONE, Flags, Floats, Indices
-from recallmodels.jit import kernel
+from recallmodels.arrays import Flags, Floats, Indices
+from recallmodels.jit import kernel, routine
+from recallmodels.recall.crowd.boards import BOARDS, Pace, hottest
 from recallmodels.recall.crowd.crowd import Crowd
-from recallmodels.recall.crowd.index import SECOND
+from recallmodels.recall.crowd.index import SECOND, listed_since
 from recallmodels.recall.crowd.pairs import CHANNELS, Pairs, read_pairs
 from recallmodels.recall.crowd.tier import Tier
-from recallmodels.recall.crowd.trends import DAY, Pace, raise_to_trending, raise_to_trends
+from recallmodels.recall.crowd.trends import DAY, raise_to_trending, raise_to_trends
+from recallmodels.recall.lists import Lists
 
 # A catalogue whose leading items were typically taken this long ago has a turnover of ½.
 TURNOVER_AGE = 10 * DAY
@@ -36,16 +38,12 @@ class Reading:
         self._crowd, self._asker, self._depth, self._tiers = crowd, asker, depth, []
         pace = _NO_PACE
         if crowd is not None:
-            self._tiers = [tier for tier in (crowd.takes, crowd.stand_ins) if tier.rows]
-            for tier in self._tiers:
-                tier.cover_items()
+            self._tiers = crowd.tiers()
             for tier in list(self._tiers):
                 if pace.most_takers > 1 and crowd.takes.has_two_takers:
                     self._tiers.remove(tier)
                     break
-                own = tier.leaders.pace(
-                    tier.index.takers, crowd.catalogue.hashes, tier.horizon.second
-                )
+                own = tier.pace()
                 pace = own if own.most_takers > pace.most_takers else pace
         # The clock stops at the newest takes, so that a log that ended long ago still has trends.
         self._now, self._leaders = min(time // SECOND, pace.newest), pace.leaders
@@ -72,7 +70,7 @@ class Reading:
 
     def _pairs_in(self, tier: Tier, trigger: int, anchors: Indices, weights: Floats) -> Pairs:
         assert self._crowd is not None
-        asker = NONE if self._asker is None else tier.slot(self._asker)
+        asker = tier.slot(self._asker)
         arguments = tier.index, tier.horizon.second, asker, trigger, anchors, weights
         return Pairs(*read_pairs(*arguments, self._depth, self._crowd.tallies))
 
@@ -80,8 +78,8 @@ class Reading:
         """A column for each item, and a last one with the highest trend and number of takers."""
         found = _evidence_of(items, *pairs, scratch)
         for tier in self._tiers:
-            lists = tier.index.takers, tier.horizon.second, items, self._leaders
-            raise_to_trends(*lists, self._now, self._fade, found[TREND:])
+            lists = tier.index.takers, tier.horizon.second, tier.slot(self._asker)
+            raise_to_trends(*lists, items, self._leaders, self._now, self._fade, found[TREND:])
         return found
 
     def trending(self, items: Indices) -> Floats:
@@ -92,23 +90,22 @@ class Reading:
 
     def knows(self, items: Indices) -> Flags:
         """Whether anyone within the horizon took or rated each item, or stood in for that."""
-        found = np.zeros(len(items))
-        for tier in (self._crowd.takes, self._crowd.stand_ins) if self._crowd is not None else ():
-            if tier.rows:
-                raise_to_trending(tier.index.takers, tier.horizon.second, items, 0, found)
-        return found > 0
+        found = np.zeros(len(items), np.bool_)
+        for tier in self._crowd.tiers() if self._crowd is not None else ():
+            _mark_known(tier.index.takers, tier.horizon.second, items, found)
+        return found
 
     def leaders(self, eligible: Flags, count: int) -> list[Indices]:
         """Some lists of up to `count` eligible items that many accounts have taken."""
         if self._crowd is None:
             return []
-        hashes = self._crowd.catalogue.hashes
+        hashes, count = self._crowd.catalogue.hashes, min(count, len(eligible))
         return [
-            board
-            for tier in self._tiers
-            for board in tier.leaders.best(
-                tier.index.takers, hashes, tier.horizon.second, eligible, count
+            hottest(
+                tier.boards, tier.index.takers, hashes, tier.horizon.second, board, eligible, count
             )
+            for tier in self._tiers
+            for board in BOARDS
         ]
 
 
@@ -117,6 +114,14 @@ def _has_others(pairs: Pairs, trigger: int, anchors: Indices) -> bool:
     return len(pairs.items) > len(anchors) + 1 or bool(
         set(pairs.items.tolist()).difference([trigger], anchors.tolist())
     )
+
+
+@routine
+def _mark_known(takers: Lists, horizon: int, items: Indices, is_known: Flags) -> None:
+    for n in range(len(items)):
+        for listing in range(2 * items[n], 2 * items[n] + 2):
+            start, end = listed_since(takers, listing, horizon)
+            is_known[n] |= start < end
 
 
 @kernel

@@ -1,56 +1,90 @@
 """One bounded index of rows. The crowd has one for takes and ratings, and one for stand-ins."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 
 from recallmodels.arrays import NONE, Flags, Indices, Ints, padded
-from recallmodels.directory import Directory, directory_of, enrol, look_up, release, slot_of
-from recallmodels.jit import routine, widened
+from recallmodels.directory import Directory, directory_of, look_up, slot_of
+from recallmodels.jit import routine
 from recallmodels.recall.catalogue import Catalogue
+from recallmodels.recall.crowd.boards import Pace, empty_boards, pace_of, refresh, with_items
+from recallmodels.recall.crowd.bulk import listed_takers, load_rows
 from recallmodels.recall.crowd.horizon import Horizon
 from recallmodels.recall.crowd.index import (
+    ANONYMOUS,
     ANY_ITEM,
     KIND_BITS,
     KIND_MASK,
     RATINGS,
+    ROWS,
     SECOND,
     TAKE,
     TAKES,
+    TOTALS,
+    USERS,
+    USERS_WITH_TAKES,
+    WITHDRAWN,
     Index,
-    add_rows,
     drop_rows,
     second_of,
+    write_rows,
 )
-from recallmodels.recall.crowd.trends import Leaders
 from recallmodels.recall.lists import (
     START,
+    WANTED,
     Lists,
     bounds,
     empty_lists,
     repacked,
     with_lists,
-    with_room,
 )
 from recallmodels.times import UNTIMED
 
 _FEWEST_USERS = 16
+# From this many rows on, and a sixteenth of those held, a write is quicker as a load.
+_MANY_ROWS = 20_000
 
 
 class Tier:
-    """Users are given as keys, items as the catalogue's numbers, and times in microseconds."""
+    """Users are given as keys, items as the catalogue's numbers, and times in microseconds.
+
+    It starts out loading: it holds only the users' rows, until `prepare` lists the items' takers.
+    """
 
     def __init__(self, catalogue: Catalogue, size: int) -> None:
-        self._catalogue, self.horizon, self.leaders = catalogue, Horizon(size), Leaders()
-        self._directory = directory_of(np.empty(0, np.int64), _FEWEST_USERS)
-        rows = with_lists(empty_lists(np.int64), _FEWEST_USERS)
-        takes = np.zeros(_FEWEST_USERS, np.uint32)
-        self.index = Index(rows, empty_lists(np.uint32), self._directory.keys, takes)
-        self.rows = self._users = 0
-        self._holds: Flags = np.zeros(0, np.bool_)  # Per item.
-        self._has_two_takers: bool | None = False
+        self._catalogue, self.horizon, self.boards = catalogue, Horizon(size), empty_boards()
+        self.index = Index(
+            rows=with_lists(empty_lists(np.int64), _FEWEST_USERS),
+            takers=empty_lists(np.uint32),
+            users=directory_of(np.empty(0, np.int64), _FEWEST_USERS),
+            takes=np.zeros(_FEWEST_USERS, np.uint32),
+            changed=np.zeros(0, np.uint32),
+            totals=np.zeros(len(TOTALS), np.int64),
+        )
+        # While loading, per item: whether the tier is one of its holders. Afterwards None.
+        self._loaded: Flags | None = np.zeros(0, np.bool_)
+        self._counted = size  # While loading: how many rows were left by the last eviction.
+        self._has_two_takers: bool | None = None
+        self._pace: Pace | None = None
+
+    @property
+    def rows(self) -> int:
+        return self.index.totals.item(ROWS)
+
+    @property
+    def is_unused(self) -> bool:
+        return not len(self.index.changed)
+
+    @property
+    def lacks_rows(self) -> bool:
+        return self._loaded is None and self.horizon.lacks_rows
 
     @property
     def nbytes(self) -> int:
-        parts = (*self.index, *self._directory[1:], self._holds, self.leaders)
+        index: Any = self.index
+        parts = index.rows, index.takers, *index.users, *index[3:], *self.boards
         return sum(part.nbytes for part in parts)
 
     @property
@@ -60,166 +94,173 @@ class Tier:
             self._has_two_takers = _has_two_takers(self.index, self.horizon.second)
         return self._has_two_takers
 
-    def slots(self, keys: Ints) -> Ints:
-        """Each user's number in the index, or NONE."""
-        slots = np.empty(len(keys), np.int32)
-        look_up(self._directory, keys, slots)
-        return slots.astype(np.int64)
-
-    def slot(self, key: int) -> int:
-        return _slot(self._directory, key)
+    def slot(self, key: int | None) -> int:
+        return ANONYMOUS if key is None else _slot(self.index.users, key)
 
     def has_take(self, keys: Ints) -> Flags:
-        slots = self.slots(keys)
+        slots = np.empty(len(keys), np.int32)
+        look_up(self.index.users, keys, slots)
         return np.asarray((slots != NONE) & (self.index.takes[slots] > 0))
 
-    def cover_items(self) -> None:
-        """Have a list for each number that the catalogue may give out."""
-        if len(self._holds) < (items := len(self._catalogue.spans)):
-            self.index = self.index._replace(takers=with_lists(self.index.takers, items))
-            self._holds = padded(self._holds, items)
+    def pace(self) -> Pace:
+        """Also brings the boards up to date."""
+        if self._pace is None:
+            lists = self.boards, self.index.takers, self._catalogue.hashes
+            refresh(*lists, self.index.changed)
+            self._pace = Pace(*pace_of(*lists, self.horizon.second))
+        return self._pace
 
-    def add(self, keys: Ints, items: Indices, times: Ints, kinds: Indices) -> None:
-        codes = np.asarray(items << KIND_BITS | kinds, np.uint32)
-        order = np.argsort(times, kind="stable")  # Newer rows go at the ends of lists.
-        if self.horizon.floor:
-            order = order[times[order] >= self.horizon.floor * SECOND]
-        if not len(order):
+    def prepare(self) -> None:
+        """Be ready to be read, and to follow each change at once."""
+        if self.rows:
+            self._cover_items()
+        if self._loaded is None:
             return
-        self.cover_items()
-        users = self._enrolled(keys[order])
-        before = self.horizon.census(self.index.rows, users)
-        self.index = self.index._replace(rows=with_room(self.index.rows, users))
-        self.index = self.index._replace(takers=with_room(self.index.takers, items))
-        self.rows += add_rows(self.index, self._catalogue.hashes, users, codes[order], times[order])
-        self._follow(items)
-        self._keep_within_size(users, before)
+        if self.rows > self.horizon.size:
+            self._evict()
+        holders, loaded = self._catalogue.holders, np.flatnonzero(self._loaded)
+        self.index = self.index._replace(rows=repacked(self.index.rows))
+        self.index = self.index._replace(takers=listed_takers(self.index, holders))
+        self._loaded = self._pace = self._has_two_takers = None
+        holders[loaded] -= 1
+        self._catalogue.release(loaded[holders[loaded] == 0].tolist())
+
+    def write(self, keys: Ints, codes: Indices, times: Ints) -> None:
+        """Add rows, in turn. It may scramble `codes` and `times`, and their items must be held."""
+        if self.horizon.floor and (is_late := times < self.horizon.floor * SECOND).any():
+            is_kept = ~is_late | (codes & KIND_MASK != TAKE)
+            codes = np.where(is_late, codes | WITHDRAWN, codes)
+            keys, codes, times = keys[is_kept], codes[is_kept], times[is_kept]
+        if not len(keys):
+            return
+        self._cover_items()
+        if self._loaded is not None:
+            self._load(self._loaded, keys, codes, times)
+        elif len(keys) > _MANY_ROWS + self.rows // 16:
+            self._load(self._unlist(), keys, codes, times)
+            self.prepare()
+        else:
+            before = self.horizon.census(self.index, keys)
+            self._write(write_rows, self._catalogue.holders, keys, codes, times)
+            self._follow(keys, before)
 
     def drop(
         self, keys: Ints, items: Indices | int, since: Ints | int, until: Ints | int, kinds: int
     ) -> None:
         """Drop each user's rows of that item and those kinds, from `since` to `until` inclusive."""
-        slots = self.slots(keys) if self.rows else np.empty(0, np.int64)
-        if len(known := np.flatnonzero(slots != NONE)):
-            users = slots[known].astype(np.uint32)
-            before = self.horizon.census(self.index.rows, users)
-            columns = (c[known] if isinstance(c, np.ndarray) else c for c in (items, since, until))
-            self._drop(users, *columns, kinds=kinds)
-            self._keep_within_size(users, before)
+        if rows := len(keys) and self.rows:
+            before = self.horizon.census(self.index, keys)
+            self._drop(keys, items, since, until, kinds=kinds)
+            if self.rows < rows and self._loaded is None:
+                self._follow(keys, before)
 
     def takers_of(self, item: int) -> Ints:
-        """The keys of all users with a row of the item."""
-        self.cover_items()
-        start, end = bounds(self.index.takers, item)
-        return self._directory.keys[self.index.takers.values[start:end]]
+        """The keys of all users with a row of the item. One may come twice."""
+        takers = self.index.takers
+        users = [takers.values[slice(*bounds(takers, 2 * item + side))] for side in (0, 1)]
+        return self.index.users.keys[np.concatenate(users)]
 
     def users_until(self, time: int) -> Ints:
         """The keys of all users with a row at or before `time`."""
-        return self._directory.keys[self._slots_until(time)]
-
-    def _slots_until(self, time: int) -> Indices:
         rows = self.index.rows
-        users = np.flatnonzero(rows.lengths).astype(np.uint32)
-        return np.compress(rows.keys[rows.spans[users, START]] <= time, users)
+        users = np.flatnonzero(rows.lengths)
+        return np.compress(
+            rows.keys[rows.spans[users, START]] <= time, self.index.users.keys[users]
+        )
 
-    def _drop(self, users: Indices, *columns: Indices | Ints | int, kinds: int) -> None:
-        self.cover_items()
+    def _cover_items(self) -> None:
+        """Have a place for each number that the catalogue may give out."""
+        if len(self.index.changed) < (items := len(self._catalogue.hashes)):
+            self.index = self.index._replace(changed=padded(self.index.changed, items))
+            self.boards = with_items(self.boards, items)
+            if self._loaded is None:
+                self.index = self.index._replace(takers=with_lists(self.index.takers, 2 * items))
+            else:
+                self._loaded = padded(self._loaded, items)
+
+    def _unlist(self) -> Flags:
+        """Go back to loading."""
+        loaded: Flags = self.index.takers.lengths.reshape(-1, 2).sum(axis=1) > 0
+        self._loaded = loaded
+        self.index = self.index._replace(takers=empty_lists(np.uint32))
+        self.boards = with_items(empty_boards(), len(loaded))
+        self.horizon.suspend()
+        return loaded
+
+    def _load(self, loaded: Flags, keys: Ints, codes: Indices, times: Ints) -> None:
+        items = codes >> KIND_BITS
+        items = items[~loaded[items]]
+        self._catalogue.holders[items] += 1
+        loaded[items] = True
+        if np.count_nonzero(keys[1:] != keys[:-1]) > len(keys) * 0.9:  # Not grouped by user.
+            order = np.argsort(keys, kind="stable")
+            keys, codes, times = keys[order], codes[order], times[order]
+        self._write(load_rows, self._catalogue.scratch, keys, codes, times)
+        if self.rows > self._counted + self.horizon.size // 8:
+            self._evict()
+            self.horizon.suspend()
+            self._counted = max(self.rows, self.horizon.size)
+
+    def _write(self, write: Callable[..., int], table: Indices, *rows: Ints | Indices) -> None:
+        hashes = self._catalogue.hashes
+        while (done := write(self.index, hashes, table, *rows)) < len(rows[0]):
+            rows = tuple(column[done:] for column in rows)
+            self._grow()
+
+    def _grow(self) -> None:
+        """Make more of whichever room has run out."""
+        index, is_loading = self.index, self._loaded is not None
+        if _wants_room(index.rows):
+            self.index = index._replace(rows=repacked(index.rows, 1 / 2 if is_loading else 1 / 8))
+        elif _wants_room(index.takers):
+            self.index = index._replace(takers=repacked(index.takers))
+        else:
+            size = len(index.takes) * 5 // 4
+            self.index = index._replace(
+                rows=with_lists(index.rows, size),
+                users=directory_of(index.users.keys, size),
+                takes=padded(index.takes, size),
+            )
+
+    def _drop(self, keys: Ints, *columns: Indices | Ints | int, kinds: int) -> None:
         items, since, until = (
-            np.full(len(users), values, dtype)
+            np.full(len(keys), values, dtype)
             for values, dtype in zip(columns, (np.uint32, np.int64, np.int64), strict=True)
         )
-        lost = np.zeros(len(self._holds), np.bool_)
-        if dropped := drop_rows(self.index, users, items, since, until, kinds, lost):
-            self.rows -= dropped
-            self._users -= _release_empty(self._directory, self.index.rows, users)
-            self._follow(np.flatnonzero(lost).astype(np.uint32))
-            if (
-                len(self.index.rows.keys)
-                > 3 * self.rows // 2 + len(self._holds) + self._users + 1000
-            ):
-                rows, takers = repacked(self.index.rows), repacked(self.index.takers)
-                self.index = self.index._replace(rows=rows, takers=takers)
+        holders, index = self._catalogue.holders, self.index
+        emptied = np.empty(len(holders), np.uint32)
+        count = drop_rows(index, holders, keys, items, since, until, kinds, emptied)
+        self._catalogue.release(emptied[:count].tolist())
+        lists = len(holders) + index.totals.item(USERS)
+        if self._loaded is None and len(index.rows.keys) > 3 * self.rows // 2 + lists + 1000:
+            self.index = index._replace(rows=repacked(index.rows), takers=repacked(index.takers))
 
-    def _follow(self, items: Indices) -> None:
-        """Bring up to date what depends on the takers of `items`."""
-        self._has_two_takers = None
-        self.leaders.note(items, len(self._holds))
-        items = items.copy()
-        let_go = _hold(self.index.takers, items, self._holds, self._catalogue.holders)
-        self._catalogue.release(items[:let_go].tolist())
+    def _follow(self, keys: Ints, before: tuple[int, Indices]) -> None:
+        """Bring up to date what depends on these users' rows."""
+        self._pace = self._has_two_takers = None
+        if self.horizon.update(self.index, keys, before):
+            self._evict()
 
-    def _keep_within_size(self, users: Indices, before: tuple[int, Indices]) -> None:
-        if self.horizon.update(self.index.rows, users, before, self.rows):
-            floor = self.horizon.recount(self.index.rows)
-            if floor and len(users := self._slots_until(floor * SECOND - 1)):
-                self._drop(users, ANY_ITEM, UNTIMED, floor * SECOND - 1, kinds=TAKES | RATINGS)
-                self.horizon.floor = floor
+    def _evict(self) -> None:
+        floor = self.horizon.recount(self.index.rows)
+        if floor and len(keys := self.users_until(floor * SECOND - 1)):
+            self._drop(keys, ANY_ITEM, UNTIMED, floor * SECOND - 1, kinds=TAKES | RATINGS)
+            self.horizon.floor = floor
 
-    def _enrolled(self, keys: Ints) -> Indices:
-        users, done = np.empty(len(keys), np.uint32), 0
-        while True:
-            vacant = len(self._directory.keys) - self._users
-            count, enrolled = _enrol(self._directory, keys[done:], users[done:], vacant)
-            done, self._users = done + count, self._users + enrolled
-            if done == len(keys):
-                return users
-            size = self._users * 5 // 4
-            self._directory = directory_of(self._directory.keys, size)
-            rows, takes = with_lists(self.index.rows, size), padded(self.index.takes, size)
-            self.index = Index(rows, self.index.takers, self._directory.keys, takes)
+
+def _wants_room(lists: Lists) -> bool:
+    return bool(lists.spans[:, WANTED].any())
 
 
 @routine
-def _slot(directory: Directory, key: int) -> int:
-    return slot_of(directory, key)
-
-
-@routine
-def _enrol(directory: Directory, keys: Ints, users: Indices, vacant: int) -> tuple[int, int]:
-    """Find or give out slots until none is vacant. Returns the keys done, and the slots given."""
-    given = 0
-    for n in range(len(keys)):
-        slot = slot_of(directory, keys[n])
-        if slot == NONE:
-            if given == vacant:
-                return n, given
-            slot, given = enrol(directory, keys[n]), given + 1
-        users[n] = slot
-    return len(keys), given
-
-
-@routine
-def _release_empty(directory: Directory, rows: Lists, users: Indices) -> int:
-    released = 0
-    for n in range(len(users)):
-        user = widened(users[n])
-        start, end = bounds(rows, user)
-        if start == end and slot_of(directory, directory.keys[user]) == user:
-            release(directory, user)
-            released += 1
-    return released
-
-
-@routine
-def _hold(takers: Lists, items: Indices, holds: Flags, holders: Indices) -> int:
-    """Be a holder of just those `items` that have takers. Those let go are moved to the front."""
-    let_go = 0
-    for n in range(len(items)):
-        item = widened(items[n])
-        start, end = bounds(takers, item)
-        if holds[item] != (start < end):
-            holds[item] = start < end
-            holders[item] += 1 if start < end else -1
-            if start == end:
-                items[let_go] = item
-                let_go += 1
-    return let_go
+def _slot(users: Directory, key: int) -> int:
+    return slot_of(users, key)
 
 
 @routine
 def _has_two_takers(index: Index, horizon: int) -> bool:
     found = 0
-    for user in range(len(index.takes)):
+    for user in range(len(index.takes) if index.totals[USERS_WITH_TAKES] > 1 else 0):
         if index.takes[user]:
             row = bounds(index.rows, user)[1] - 1
             while index.rows.values[row] & KIND_MASK != TAKE:
