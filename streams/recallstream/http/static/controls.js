@@ -8,7 +8,8 @@ import { AMONG } from "./words.js";
 
 const CHOICES = ["among", "method", "ranker"];
 
-export const chip = (text, remove) => el("li", "chip", el("bdi", "", text), removeButton(text, remove));
+export const chip = (text, remove) =>
+  el("li", "chip", el("bdi", "", text), removeButton(text, remove));
 
 /** Say beside the field what is wrong with its value, until it is edited. True if nothing is. */
 export function accepts(input, problem) {
@@ -30,7 +31,8 @@ export function followWithChips(id, part, chips) {
   });
 }
 
-export const removeFrom = (name, id) => select({ [name]: selection[name].filter((each) => each !== id) });
+export const removeFrom = (name, id) =>
+  select({ [name]: selection[name].filter((each) => each !== id) });
 
 export function offerChoices({ choices, users }) {
   for (const id of CHOICES) {
@@ -60,8 +62,11 @@ export function connectControls() {
   follow((selected) => {
     for (const id of ["user", ...CHOICES]) byId(id).value = selected[id];
     accepts(byId("user"));
-    for (const button of byId("users").children) button.ariaPressed = button.value === selected.user;
-    const ignored = [...new Set(selected.ignored)].map((text) => `Left out of the address's ${text}`);
+    for (const button of byId("users").children)
+      button.ariaPressed = button.value === selected.user;
+    const ignored = [...new Set(selected.ignored)].map(
+      (text) => `Left out of the address's ${text}`,
+    );
     say(byId("ignored"), ignored.join("\n"));
   });
 }

@@ -21,7 +21,11 @@ function command(path, request) {
 
 /** `request(selection)` is the body that the panel sends, or null if it sends none. */
 export function connectCurl(id, path, request) {
-  const [button, status, text] = [el("button", "", "Copy as curl"), el("span", "quiet"), el("pre", "")];
+  const [button, status, text] = [
+    el("button", "", "Copy as curl"),
+    el("span", "quiet"),
+    el("pre", ""),
+  ];
   status.role = "status";
   text.hidden = true;
   byId(id).append(button, status, text);

@@ -20,7 +20,8 @@ export const note = (...parts) => el("p", "note", ...parts);
 export const badge = (text, kind = "") => el("span", `badge ${kind}`, text);
 export const count = (number) => number.toLocaleString("en");
 export const percent = (share, digits = 0) => `${(share * 100).toFixed(digits)}%`;
-export const joined = (nodes, between) => nodes.flatMap((node, n) => (n ? [between, node] : [node]));
+export const joined = (nodes, between) =>
+  nodes.flatMap((node, n) => (n ? [between, node] : [node]));
 
 export function removeButton(name, remove) {
   const button = Object.assign(el("button", "remove", "×"), { type: "button", onclick: remove });
@@ -38,7 +39,13 @@ export function span(className, from, to) {
 
 /** A list's row: a title, marks on a track and their figure, above some facts. */
 export function gauge({ title, marks, figure, button, facts }) {
-  const reading = el("div", "gauge", el("div", "track", ...marks), el("b", "number", figure), button);
+  const reading = el(
+    "div",
+    "gauge",
+    el("div", "track", ...marks),
+    el("b", "number", figure),
+    button,
+  );
   return el("li", "", el("div", "line", title, reading), el("div", "facts", ...facts));
 }
 
@@ -53,7 +60,9 @@ export function refill(node, children) {
   node.replaceChildren(...children.filter(Boolean));
   if (!focused || focused === node) return;
   const controls = [...node.querySelectorAll("button, select")];
-  const same = controls.find((each) => each.id === focused.id && each.ariaLabel === focused.ariaLabel);
+  const same = controls.find(
+    (each) => each.id === focused.id && each.ariaLabel === focused.ariaLabel,
+  );
   (same ?? controls[0] ?? node.closest("section, fieldset").querySelector("input"))?.focus();
 }
 

@@ -9,7 +9,8 @@ export async function experimentList(_, ask) {
   const shown = Object.entries(experiments).map(([name, result]) => experiment(name, result));
   return [
     ...shown,
-    !shown.length && note("None has answered a trigger. Start one with [experiment] in the settings."),
+    !shown.length &&
+      note("None has answered a trigger. Start one with [experiment] in the settings."),
     unmatched && note(`Feedback that matches no experiment's answer: ${count(unmatched)}`),
   ];
 }
@@ -22,7 +23,13 @@ function experiment(name, { arms, differences }) {
       `(95% interval ${points(gap.low)} to ${points(gap.high)}), p\u00a0=\u00a0${gap.p_value.toPrecision(2)}`,
   );
   const rows = arms.map((each) => arm(each, top));
-  return el("div", "", el("h3", "", name), el("ul", "items", ...rows), ...gaps.map((gap) => note(gap)));
+  return el(
+    "div",
+    "",
+    el("h3", "", name),
+    el("ul", "items", ...rows),
+    ...gaps.map((gap) => note(gap)),
+  );
 }
 
 function arm({ method, users, shown, taken, take_rate: rate, low, high }, top) {

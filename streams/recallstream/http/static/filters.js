@@ -17,7 +17,9 @@ export function connectFilters() {
   test.replaceChildren(...tests.map(([key, words]) => new Option(words, key)));
   test.onchange = () => (name.disabled = test.value in TAG_TESTS);
   onSubmit(byId("filter"), () => {
-    const problem = name.disabled ? addTag(test.value, value.value) : addCondition(name.value, test.value, value.value);
+    const problem = name.disabled
+      ? addTag(test.value, value.value)
+      : addCondition(name.value, test.value, value.value);
     if (accepts(value, problem)) value.value = "";
   });
   followWithChips("filter-chips", ({ where, tag, not_tag }) => ({ where, tag, not_tag }), chips);
@@ -62,8 +64,11 @@ function valueOf(text) {
 function chips({ where, ...tags }) {
   const conditions = Object.entries(where).map(([name, condition]) => {
     const tests = Object.entries(isOperators(condition) ? condition : { is: condition });
-    const words = tests.map(([test, values]) => `${TESTS[test] ?? test} ${[values].flat().map(visibleJson).join(" or ")}`);
-    const others = () => Object.fromEntries(Object.entries(selection.where).filter(([key]) => key !== name));
+    const words = tests.map(
+      ([test, values]) => `${TESTS[test] ?? test} ${[values].flat().map(visibleJson).join(" or ")}`,
+    );
+    const others = () =>
+      Object.fromEntries(Object.entries(selection.where).filter(([key]) => key !== name));
     return chip(`${spelled(name)} ${words.join(", ")}`, () => select({ where: others() }));
   });
   const tagChips = Object.entries(tags).flatMap(([list, names]) =>

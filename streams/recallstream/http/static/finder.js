@@ -30,7 +30,11 @@ export function finder(input, choose) {
 
   function option(item, n) {
     const row = el("li", "", title(item), el("div", "facts", ...idAndMarks(item)));
-    return Object.assign(row, { id: `${list.id}-${n}`, role: "option", onclick: () => take(item.item_id) });
+    return Object.assign(row, {
+      id: `${list.id}-${n}`,
+      role: "option",
+      onclick: () => take(item.item_id),
+    });
   }
 
   function activate(n) {

@@ -32,7 +32,10 @@ function showOverview(overview) {
   const { problems, faults, role } = overview;
   const isStarting = !faults.length && Object.values(problems).every((text) => text === "starting");
   const lines = [...faults, ...Object.entries(problems).map((problem) => problem.join(": "))];
-  show(isReady(overview) ? "Ready" : isStarting ? "Starting" : "Not ready", isStarting ? [] : lines);
+  show(
+    isReady(overview) ? "Ready" : isStarting ? "Starting" : "Not ready",
+    isStarting ? [] : lines,
+  );
   say(byId("roles"), role.join(" · "));
   const hadFocus = byId("login").contains(document.activeElement);
   byId("login").hidden = true;

@@ -8,7 +8,9 @@ const EASILY_MISREAD = /^\s|\s$|\s\s|[^\S ]|\p{C}/u;
 /** JSON in which no character is invisible, or can move a terminal's cursor. */
 export function visibleJson(value) {
   const escape = (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`;
-  return JSON.stringify(value).replace(/[^\S ]|\p{C}/gu, (found) => found.split("").map(escape).join(""));
+  return JSON.stringify(value).replace(/[^\S ]|\p{C}/gu, (found) =>
+    found.split("").map(escape).join(""),
+  );
 }
 
 /** Ids that differ only in spaces or invisible characters must look different. */

@@ -24,8 +24,10 @@ connectCurl("predict-curl", "v1/predictions", predictionRequest);
 panel("profile", ({ user }) => user, historyList);
 panel("recall", recallRequest, recallColumns);
 panel("relations", ({ user }) => user, relationsPicture);
-panel("predictions", predictionRequest, (request, ask) => predictionList(request, ask, worker.scale));
-panel("experiments", () => null, experimentList);
+panel("predictions", predictionRequest, (request, ask) =>
+  predictionList(request, ask, worker.scale),
+);
+byId("recount").onclick = panel("experiments", () => null, experimentList);
 byId("again").onclick = reloadPanels;
 
 watch((overview) => {

@@ -23,6 +23,7 @@ export const reloadPanels = () => reloads.forEach((reload) => reload());
 /**
  * `question(selection)` picks all that the panel depends on, as JSON.
  * `render(question, ask)` gives its nodes, and makes its calls with `ask(path, body)`.
+ * Returns a function that asks again.
  */
 export function panel(id, question, render) {
   const [frame, status, body] = [byId(id), el("p", "status"), el("div", "body")];
@@ -63,10 +64,12 @@ export function panel(id, question, render) {
     if (!isSettled) retry = setTimeout(load, pause, Math.min(2 * pause, LAST_RETRY_MS));
   }
 
-  reloads.push(() => asked && load());
+  const reload = () => asked && load();
+  reloads.push(reload);
   follow((selection) => {
     const before = asked;
     asked = JSON.stringify(question(selection));
     if (asked !== before) load();
   });
+  return reload;
 }

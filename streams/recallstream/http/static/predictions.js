@@ -6,7 +6,9 @@ import { describe, idAndMarks, named, spelled, title, titleOf } from "./items.js
 import { BASES } from "./words.js";
 
 export function predictionRequest({ user, item, ranker }) {
-  return user && item.length ? { user_id: user, item_ids: item, method: ranker, explain: true } : null;
+  return user && item.length
+    ? { user_id: user, item_ids: item, method: ranker, explain: true }
+    : null;
 }
 
 export async function predictionList(request, ask, scale) {
@@ -19,7 +21,11 @@ export async function predictionList(request, ask, scale) {
     el("h3", "", "How would ", who, ` rate these, from ${scale.low} to ${scale.high}?`),
     status === "no_data" && note("Nobody has rated anything yet."),
     isStranger && note(badge("no ratings from this user", "warm"), " These figures are anyone's."),
-    el("ul", "items", ...request.item_ids.map((id, n) => row(itemOf(id), predictions[n], itemOf, scale))),
+    el(
+      "ul",
+      "items",
+      ...request.item_ids.map((id, n) => row(itemOf(id), predictions[n], itemOf, scale)),
+    ),
   ];
 }
 
@@ -38,8 +44,10 @@ function row(item, found, itemOf, { low, high }) {
       ...idAndMarks(item),
       found?.unknown_item && badge("nobody has rated it", "warm"),
       found?.unknown_item && el("span", "", `any such id gets ${found.rating.toFixed(2)}`),
-      isRated && el("span", "", `${BASES[found.basis]}; ${count(found.support)} of its raters read`),
-      own && el("span", "", `they gave ${own.rating} to `, el("bdi", "", titleOf(itemOf(own.item_id)))),
+      isRated &&
+        el("span", "", `${BASES[found.basis]}; ${count(found.support)} of its raters read`),
+      own &&
+        el("span", "", `they gave ${own.rating} to `, el("bdi", "", titleOf(itemOf(own.item_id)))),
     ],
   });
 }

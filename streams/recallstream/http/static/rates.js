@@ -51,7 +51,9 @@ function tile({ label, unit, caption, values }, total) {
 function sparkline(values) {
   const top = Math.max(...values, 1);
   const step = WIDTH / Math.max(values.length - 1, 1);
-  const points = values.map((value, n) => `${n * step},${HEIGHT - 1 - (value / top) * (HEIGHT - 4)}`);
+  const points = values.map(
+    (value, n) => `${n * step},${HEIGHT - 1 - (value / top) * (HEIGHT - 4)}`,
+  );
   return svg(
     "svg",
     { viewBox: `0 0 ${WIDTH} ${HEIGHT}`, preserveAspectRatio: "none", "aria-hidden": true },

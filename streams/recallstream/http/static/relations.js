@@ -13,14 +13,16 @@ export async function relationsPicture(user, ask) {
   if (!user) return [note("Choose a user.")];
   const { relations } = await ask("console/relations", { user_id: user });
   const edges = thatFit(relations.map(([a, b, weight, items]) => ({ a, b, weight, items })));
-  if (!edges.length) return [note("The history of ", named(user), " relates no words or tags yet.")];
+  if (!edges.length)
+    return [note("The history of ", named(user), " relates no words or tags yet.")];
   const features = inOrder(edges);
   const y = (feature) => STEP * (features.indexOf(feature) + 0.5);
   const arcs = edges.map((edge) => arc(edge, y(edge.a), y(edge.b), edge.weight / edges[0].weight));
   const nodes = features.map((feature) => {
     const group = node(feature, y(feature));
     const touches = (edge) => edge.a === feature || edge.b === feature;
-    const dim = (isOn) => arcs.forEach((a, n) => a.classList.toggle("dim", isOn && !touches(edges[n])));
+    const dim = (isOn) =>
+      arcs.forEach((a, n) => a.classList.toggle("dim", isOn && !touches(edges[n])));
     group.onpointerenter = () => dim(true);
     group.onpointerleave = () => dim(false);
     return group;
@@ -29,7 +31,11 @@ export async function relationsPicture(user, ask) {
   const label = `Related features: ${edges.map(({ a, b }) => `${a} and ${b}`).join(", ")}`;
   return [
     svg("svg", { ...frame, "aria-label": label }, ...arcs, ...nodes),
-    note("Words and tags that meet in the history of ", named(user), ". A thicker arc is a stronger relation."),
+    note(
+      "Words and tags that meet in the history of ",
+      named(user),
+      ". A thicker arc is a stronger relation.",
+    ),
   ];
 }
 
@@ -58,7 +64,10 @@ function arc({ a, b, weight, items }, from, to, strength) {
   const height = Math.abs(to - from) / 2;
   const reach = (WIDTH - AXIS - 8) * Math.sqrt(height / ((STEP * MOST_FEATURES) / 2));
   const d = `M${AXIS},${Math.min(from, to)} a${reach},${height} 0 0 1 0,${2 * height}`;
-  const look = { "stroke-width": 0.8 + 4.2 * strength ** 3, "stroke-opacity": 0.2 + 0.5 * strength ** 2 };
+  const look = {
+    "stroke-width": 0.8 + 4.2 * strength ** 3,
+    "stroke-opacity": 0.2 + 0.5 * strength ** 2,
+  };
   const text = `${a} and ${b}: ${weight.toFixed(2)}, together in ${items} of their items`;
   return svg("path", { d, ...look }, svg("title", {}, text));
 }

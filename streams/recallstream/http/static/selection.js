@@ -7,7 +7,7 @@ const LISTS = ["basket", "item", "tag", "not_tag"];
 const followers = [];
 let worker;
 
-/** The selection, and `ignored`: what the address held that could not be part of it. */
+/** Its `ignored` lists what the address held that could not be part of it. */
 export let selection;
 
 export const follow = (follower) => followers.push(follower);
@@ -15,7 +15,8 @@ export const follow = (follower) => followers.push(follower);
 /** Why this can't be an id, or nothing. */
 export function idProblem(id) {
   const { length } = [...id];
-  if (length > worker.limits.id) return `An id has at most ${worker.limits.id} characters, not ${length}.`;
+  if (length > worker.limits.id)
+    return `An id has at most ${worker.limits.id} characters, not ${length}.`;
 }
 
 /** Why this id can't join one of the lists, or nothing. */

@@ -8,10 +8,12 @@ export const AMONG = {
   all: "every item",
 };
 
-const NEARNESS = "how near the item is, up to 1, to what the trigger's words go with in their history.";
+const NEARNESS =
+  "how near the item is, up to 1, to what the trigger's words go with in their history.";
 
 export const SCORES = {
-  blend: "an estimate, for each item alone, of the chance that they take it next. In a large catalogue a few hundredths is a good match.",
+  blend:
+    "an estimate, for each item alone, of the chance that they take it next. In a large catalogue a few hundredths is a good match.",
   similarity: "how much its words and tags overlap the trigger's, up to 1.",
   binary: NEARNESS,
   proportional: NEARNESS,
