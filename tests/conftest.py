@@ -8,6 +8,7 @@ from hypothesis import HealthCheck, settings
 from recallstream.dev.embedded import kafka_broker, redis_server
 from tests.servers import kafka as apache
 from tests.servers.certificates import write_keys
+from tests.servers.cluster import Cluster
 from tests.servers.redis import client_of, url_of
 from tests.servers.stack import Stack
 
@@ -60,6 +61,13 @@ def shared_redis(tmp_path_factory):
     """Shared by many tests, each under its own prefix. Never flush or stop it."""
     with redis_server(tmp_path_factory.mktemp("redis")) as server:
         yield server
+
+
+@pytest.fixture(scope="session")
+def shared_cluster(tmp_path_factory):
+    """Three primaries, shared like `shared_redis`. A test may move slots."""
+    with Cluster(tmp_path_factory.mktemp("cluster")) as cluster:
+        yield cluster
 
 
 @pytest.fixture

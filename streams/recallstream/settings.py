@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from _typeshed import DataclassInstance
 
 MAX_HISTORY_CAP = 100_000
+MAX_SHARDS = 256
 CONFIG_VARIABLE = "RECALLSTREAM_CONFIG"
 
 Weights = TypeVar("Weights", bound="DataclassInstance")
@@ -116,7 +117,7 @@ class Settings(BaseSettings):
     kafka_token_function: str | None = None
     """MODULE:FUNCTION that returns OAUTHBEARER's token, instead of client credentials."""
     redis: SecretStr = SecretStr("redis://127.0.0.1:6379")
-    """Redis' URL: redis[s]://[USER:PASSWORD@]HOST:PORT[/DB]."""
+    """Redis' URL, or that of any node of a cluster: redis[s]://[USER:PASSWORD@]HOST:PORT[/DB]."""
     redis_ca_file: FilePath | None = None
     """Also trust this CA for a rediss:// URL."""
     redis_cert_file: FilePath | None = None
@@ -145,6 +146,8 @@ class Settings(BaseSettings):
     """Starts the name of every topic, consumer group and Redis key."""
     partitions: int = Field(6, ge=1)
     """Partitions of each topic that has to be created."""
+    shards: int | None = Field(None, ge=1, le=MAX_SHARDS)
+    """Shards of a store that has to be created. Default: 1, or in a cluster 2 a primary."""
     hash_key: SecretStr | None = None
     """The secret that user ids are hashed with. Default: a random one, kept in Redis."""
 

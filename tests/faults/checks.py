@@ -4,18 +4,22 @@ import asyncio
 import json
 import math
 import random
+import re
 import signal
 import time
 
 from confluent_kafka import TopicPartition
 from confluent_kafka.admin import AdminClient, OffsetSpec
+from redis import RedisCluster
 
 from recallstream.dev.embedded import redis_server
 from recallstream.events.kinds import KINDS, WRITES
+from recallstream.events.positions import lowest
 from recallstream.events.reader import EventReader
 from recallstream.settings import load_settings
 from recallstream.store.changes import FULL
-from recallstream.store.layout import Keys
+from recallstream.store.layout import Keys, decode_positions
+from recallstream.store.slots import hash_tag, places_of
 from recallstream.store.store import open_store
 from recallstream.store.sweep import sweep
 from tests.faults.workload import HISTORY_CAP
@@ -39,18 +43,47 @@ def end_of(stack, topic):
     return sum(end.result().offset for end in ends.values())
 
 
+def keys_of_shards(client, prefix):
+    is_cluster = isinstance(client, RedisCluster)
+    first = Keys(prefix, hash_tag(0, is_cluster=is_cluster))
+    places = places_of(int(client.hget(first.meta, "shards") or 1))
+    return [Keys(prefix, hash_tag(place, is_cluster=is_cluster)) for place in places]
+
+
+def stored_offsets(client, prefix):
+    """The sum of the positions that every shard has reached."""
+    of_shards = (client.hgetall(keys.positions) for keys in keys_of_shards(client, prefix))
+    return sum(lowest([decode_positions(stored) for stored in of_shards]).values())
+
+
 def dump(client, prefix):
-    """Every stored byte but the feed, the positions, the workers and the store's description."""
+    """Every stored byte but the feed, the positions, the workers and the store's description.
+
+    Keys are named as in a store of one shard, and shards' parts of one hash are put together.
+    """
     keys = Keys(prefix)
-    names = set(client.scan_iter(keys.base + b"*", count=10_000))
-    names = sorted(names - {keys.meta, keys.feed, keys.positions, keys.workers})
+    names = {
+        name: re.sub(rb"^([^:]*:)\{\d+\}", rb"\1", name)
+        for name in client.scan_iter(keys.base + b"*", count=10_000)
+    }
+    bookkeeping = {keys.meta, keys.feed, keys.positions, keys.workers}
+    names = {name: plain for name, plain in names.items() if plain not in bookkeeping}
     pipeline = client.pipeline(transaction=False)
-    for name in names:
-        if name.startswith((keys.takes, keys.untaken, keys.trials)):
+    for name, plain in names.items():
+        if plain.startswith((keys.takes, keys.untaken, keys.trials, keys.scratch)):
             pipeline.lrange(name, 0, -1)
         else:
             pipeline.hgetall(name)
-    return dict(zip(names, pipeline.execute(), strict=True))
+    found = {}
+    for plain, value in zip(names.values(), pipeline.execute(), strict=True):
+        if plain not in found:
+            found[plain] = value
+        elif plain == keys.erased_items:
+            assert found[plain] == value, "every shard is told of an item's erasure"
+        else:
+            assert plain in (keys.erased_users, keys.inline, keys.unswept_users, keys.unswept_items)
+            found[plain] |= value
+    return found
 
 
 def clean_state(messages, stack):
@@ -68,7 +101,7 @@ def clean_state(messages, stack):
                     await store.write(changes)
                     changes = store.changes()
             await store.write(changes)
-            await sweep(store, expired=False)
+            await sweep(store.first, expired=False)
 
     (folder := stack.folder / "clean").mkdir()
     with redis_server(folder) as server, client_of(server) as client:
@@ -78,7 +111,6 @@ def clean_state(messages, stack):
 
 def until_drained(stack, client, patience=120):
     """Wait for every message to be committed and every erasure swept, while that progresses."""
-    keys = Keys(stack.prefix)
     roles = {kind.topic: role_of(kind) for kind in KINDS.values()}
     ends = {topic: end_of(stack, topic) for topic in roles}
 
@@ -87,8 +119,10 @@ def until_drained(stack, client, patience=120):
             if stack.committed(roles[topic], topic) == ends[topic]:
                 del roles[topic]
         unstored = sum(ends[kind.topic] for kind in WRITES)
-        unstored -= sum(map(int, client.hvals(keys.positions)))
-        return len(roles) + unstored + client.exists(keys.unswept_users, keys.unswept_items)
+        unstored -= stored_offsets(client, stack.prefix)
+        shards = keys_of_shards(client, stack.prefix)
+        unswept = sum(client.exists(keys.unswept_users, keys.unswept_items) for keys in shards)
+        return len(roles) + unstored + unswept
 
     last, moved = None, time.monotonic()
     while left := remaining():

@@ -8,11 +8,9 @@ import threading
 from contextlib import ExitStack, suppress
 
 import pytest
-import redis
 
 from recallstream.dev.processes import ChildServer, free_port
-from tests.servers.redis import client_of, durable_redis
-from tests.servers.stack import eventually
+from tests.servers.redis import client_of, durable_redis, once_it_answers
 
 MASTER = "store"
 _PATIENT_MS = 120_000
@@ -72,14 +70,6 @@ def _shut(*sockets):
             each.shutdown(socket.SHUT_RDWR)
 
 
-def _once_it_answers(check, what):
-    def answered():
-        with suppress(redis.RedisError):
-            return check()
-
-    return eventually(answered, 120, what)
-
-
 def repair(log):
     command = ["redis-check-aof", "--fix", log]
     subprocess.run(command, input=b"y\n", capture_output=True, check=True)
@@ -129,7 +119,7 @@ class ReplicatedRedis(ExitStack):
         def is_linked():
             return self.replica.client.info("replication")["master_link_status"] == "up"
 
-        _once_it_answers(is_linked, "the replica's link")
+        once_it_answers(is_linked, "the replica's link")
 
     def restart(self, number, lose_bytes=0):
         """Sentinel is patient, so the same node comes back, less the tail of its log."""
@@ -142,19 +132,19 @@ class ReplicatedRedis(ExitStack):
             # As docs/guarantees.md advises. Redis' own repair can leave half a write in the log.
             repair(newest)
         self.primary.start()
-        _once_it_answers(self.client.dbsize, "Redis to load")
+        once_it_answers(self.client.dbsize, "Redis to load")
 
     def fail_over(self, while_lagging):
         """Let the replica fall behind, kill the primary, and wait for Sentinel to act."""
         self._until_replicated()
-        _once_it_answers(self._sentinel_sees_the_replica, "Sentinel to see the replica")
+        once_it_answers(self._sentinel_sees_the_replica, "Sentinel to see the replica")
         self.replica.client.config_set("masterauth", "wrong")
         self.replica.client.client_kill_filter(_type="master")
         while_lagging()
         self.primary.stop(signal.SIGKILL)
         self._watcher.execute_command("SENTINEL SET", MASTER, "down-after-milliseconds", 1_500)
         self.primary, self.replica = self.replica, self.primary
-        _once_it_answers(self._sentinel_names_the_primary, "the failover")
+        once_it_answers(self._sentinel_names_the_primary, "the failover")
         self._watcher.execute_command(
             "SENTINEL SET", MASTER, "down-after-milliseconds", _PATIENT_MS
         )

@@ -16,6 +16,7 @@ from recallstream.store.reads import (
     scan_items,
     scan_ratings,
 )
+from recallstream.store.shard import Shard
 from recallstream.store.store import Store
 
 _PACKED_BYTES_AT_ONCE = 8_000_000
@@ -34,19 +35,21 @@ async def load(store: Store, models: Models, unswept_users: dict[bytes, bytes]) 
     # Before the rows, so that erased ones never take up the crowd's room.
     await asyncio.to_thread(models.forget, b"", items_until)
     if "crowd" in models.parts:
-        await _load_rows(store, models)
+        for shard in store.shards:
+            await _load_rows(shard, models)
     columns = _RatingColumns()
-    async for page in scan_ratings(store):
-        columns.add(page)
+    for shard in store.shards:
+        async for page in scan_ratings(shard):
+            columns.add(page)
     await asyncio.to_thread(columns.load_into, models)
     await asyncio.to_thread(models.forget, b"".join(chain(*unswept_users.items())), items_until)
     await asyncio.to_thread(models.forget_before, store.horizon)
     await asyncio.to_thread(models.crowd.prepare)
 
 
-async def _load_rows(store: Store, models: Models) -> None:
+async def _load_rows(shard: Shard, models: Models) -> None:
     packs, size = [], 0
-    async for pack in scan_crowd_rows(store):
+    async for pack in scan_crowd_rows(shard):
         packs.append(pack)
         if (size := size + len(pack)) > _PACKED_BYTES_AT_ONCE:
             await asyncio.to_thread(models.add_rows, packs)

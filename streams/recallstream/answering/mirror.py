@@ -1,8 +1,9 @@
-"""Keep a worker's models equal to Redis: load them once, then follow the feed."""
+"""Keep a worker's models equal to Redis: load them once, then follow the feeds."""
 
 import asyncio
 import logging
 from collections.abc import Callable, Sequence
+from contextlib import closing
 from typing import Any, TypeVar
 
 from mode import Service
@@ -14,12 +15,12 @@ from recallstream.answering.question import Question
 from recallstream.answering.turns import Turns
 from recallstream.events.fields import SECOND
 from recallstream.events.positions import Positions
-from recallstream.store.feed import Entry, Follower
+from recallstream.store.feed import Entry, Feeds
 from recallstream.store.reads import (
     read_items,
     read_weights,
 )
-from recallstream.store.store import StateChanged
+from recallstream.store.shard import StateChanged
 
 log = logging.getLogger("recallstream")
 
@@ -51,58 +52,58 @@ class Mirror(Service):
         self.turns.close()
 
     @Service.task
-    async def _follow(self) -> None:
-        health, follower = self._context.health, None
+    async def _keep_equal(self) -> None:
         for question in self._questions:
             await self.compute(question.warm_up)
         while not self.should_stop:
-            async with health.attempt("models"):
-                if follower is None:
-                    follower = await self._load()
-                    health.clear("models")
-                try:
-                    entries = await follower.read(wait_ms=500)
-                except StateChanged as error:
-                    log.warning("%s. Loading the models again", error)
-                    follower = None
-                    continue
-                if entries:
-                    # Until they are applied, a fault must not leave us past these entries.
-                    ahead, follower = follower, None
-                    await self._apply(self.models, entries)
-                    follower = ahead
-                    self._advance(self.positions, entries)
-                await self._expire()
-                if self.models.crowd.needs_reload:
-                    log.info("Removals have made room in the crowd. Loading the models again")
-                    follower = None
-                health.clear("models")
+            async with self._context.health.attempt("models"):
+                await self._store.open(create=True)
+                with closing(await Feeds.from_now(self._store)) as feeds:
+                    await self._load(feeds)
+                    await self._follow(feeds)
 
-    async def _load(self) -> Follower:
-        """Writes go on during the scan. Replaying the feed from before it makes up for them."""
+    async def _load(self, feeds: Feeds) -> None:
+        """Writes go on during the scan. Replaying the feeds from before it makes up for them."""
         store = self._store
-        await store.open(create=True)
         missed: list[Entry] = []
         async with store.undisturbed("the load of the models"):
             await store.open()  # Again, since a restore may have begun just before the watch.
             models = Models(store.settings, store.hasher, self._parts)
-            (end, token, fingerprint), positions, unswept = await store.head()
-            if fingerprint != models.hasher.fingerprint.encode():
-                raise StateChanged("Redis was flushed or restored")
-            follower = Follower(store, end or b"0", token)
             scanned = asyncio.Event()
-            keeping_up = asyncio.create_task(_keep_up(follower, missed, scanned))
+            keeping_up = asyncio.create_task(_keep_up(feeds, missed, scanned))
             try:
-                await load(store, models, unswept)
+                await load(store, models, feeds.unswept_users)
             finally:
                 scanned.set()
                 await keeping_up
             await self._apply(models, missed)
         self.models = models
-        self._advance(positions, missed)
+        self._advance(feeds.positions)
         self.is_loaded.set()
         self._context.metrics.reloads.inc()
-        return follower
+        self._context.health.clear("models")
+
+    async def _follow(self, feeds: Feeds) -> None:
+        """Return when the models have to be loaded again."""
+        health = self._context.health
+        entries: list[Entry] = []
+        while not self.should_stop:
+            async with health.attempt("models"):
+                try:
+                    # After a fault, the entries that it interrupted come first.
+                    entries = entries or await feeds.read()
+                except StateChanged as error:
+                    log.warning("%s. Loading the models again", error)
+                    return
+                if entries:
+                    await self._apply(self.models, entries)
+                    entries = []
+                    self._advance(feeds.positions)
+                await self._expire()
+                if self.models.crowd.needs_reload:
+                    log.info("Removals have made room in the crowd. Loading the models again")
+                    return
+                health.clear("models")
 
     async def _apply(self, models: Models, entries: list[Entry]) -> None:
         if any(entry.weighed_blends for entry in entries):
@@ -132,16 +133,13 @@ class Mirror(Service):
             await self.compute(self.models.forget_before, horizon)
             self._expired = horizon
 
-    def _advance(self, positions: Positions, entries: list[Entry]) -> None:
-        for entry in entries:
-            positions.update(entry.positions)
+    def _advance(self, positions: Positions) -> None:
         self.positions = positions
         self.moved.set()
         self.moved = asyncio.Event()
 
 
-async def _keep_up(follower: Follower, missed: list[Entry], scanned: asyncio.Event) -> None:
+async def _keep_up(feeds: Feeds, missed: list[Entry], scanned: asyncio.Event) -> None:
     """Take entries as they come, or a long scan would find them trimmed."""
     while not scanned.is_set():
-        missed += await follower.read(wait_ms=20)
-    missed += await follower.read()
+        missed += await feeds.read(seconds=0.02)

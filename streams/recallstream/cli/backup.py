@@ -38,7 +38,7 @@ def _output(file: str) -> AbstractContextManager[IO[bytes]]:
 @click.command()
 @click.argument("file", type=EXISTING_FILE)
 @click.option("--replace", is_flag=True, help="Delete what Redis holds under the prefix first.")
-@with_settings(*CONNECTIONS, "scale")
+@with_settings(*CONNECTIONS, "scale", "shards")
 @asynchronous
 async def restore(settings: Settings, file: Path, replace: bool) -> None:
     """Load an export. Workers then read Kafka on from where the export began."""

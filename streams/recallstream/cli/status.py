@@ -30,7 +30,8 @@ def _lines(found: "Status") -> Iterator[str]:
     sections = {
         "Kafka": found.kafka and [found.kafka["address"]],
         "Redis": found.redis and [_redis(found.redis)],
-        "Store": found.store and ["format {format}, scale {scale}".format(**found.store)],
+        "Store": found.store
+        and ["format {format}, scale {scale}, {shards} shard(s)".format(**found.store)],
         "Workers": None if found.workers is None else [*map(_worker, found.workers.items())],
         "Lag": found.lag
         and [
@@ -47,8 +48,9 @@ def _lines(found: "Status") -> Iterator[str]:
 
 def _redis(facts: dict[str, Any]) -> str:
     limit = f"of {facts['limit_bytes'] / 1e6:,.0f} MB" if facts["limit_bytes"] else "with no limit"
+    cluster = f"{facts['primaries']} primaries, the fullest with " if facts["primaries"] > 1 else ""
     return (
-        f"{facts['address']}, version {facts['version']}, "
+        f"{facts['address']}, version {facts['version']}, {cluster}"
         f"{facts['used_bytes'] / 1e6:,.1f} MB used {limit}, "
         f"append-only file {'on' if facts['append_only'] else 'off'}, "
         f"{facts['replicas']} replica(s)"

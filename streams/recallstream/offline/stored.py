@@ -21,6 +21,7 @@ from recallstream.store.reads import (
     scan_lists,
     scan_live_ratings,
 )
+from recallstream.store.shard import Shard, horizon
 from recallstream.store.store import Store
 
 MAX_ROWS = 5_000_000
@@ -58,24 +59,31 @@ class UserSample:
 
 async def _read_sample(store: Store, *, with_recommendations: bool) -> UserSample:
     """Ratings, and recommendations if asked, less what is erased or past retention."""
-    keys, sample, horizon = store.keys, UserSample(), store.horizon
-    erased_items = await read_erased_items(store)
+    sample, erased_items = UserSample(), await read_erased_items(store)
+    for shard in store.shards:
+        await _add_shard(shard, sample, erased_items, with_recommendations)
+    return sample
+
+
+async def _add_shard(
+    shard: Shard, sample: UserSample, erased_items: dict[str, int], with_recommendations: bool
+) -> None:
+    keys, oldest = shard.keys, horizon(shard.settings)
     async for user, rated in scan_live_ratings(
-        store, await read_tombstones(store, keys.unswept_users), erased_items
+        shard, await read_tombstones(shard, keys.unswept_users), erased_items
     ):
-        live = (row for row in rated if row[0] > horizon)
+        live = (row for row in rated if row[0] > oldest)
         sample.add(user, ((i, time, False, value) for time, value, i in live if value is not None))
     for start in (keys.takes, keys.untaken) if with_recommendations else ():
-        async for user, rows in scan_lists(store, start):
+        async for user, rows in scan_lists(shard, start):
             sample.add(
                 user,
                 (
                     (item_id, time, taken, math.nan)
                     for time, taken, item_id in map(decode_row, rows)
-                    if time > horizon and time > erased_items.get(item_id, -1)
+                    if time > oldest and time > erased_items.get(item_id, -1)
                 ),
             )
-    return sample
 
 
 async def read_rating_log(store: Store, scale: Scale) -> tuple[RatingLog, float]:

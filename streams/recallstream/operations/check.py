@@ -19,7 +19,7 @@ from recallstream.operations.status import Findings, weak_topics
 from recallstream.registry.client import Registry
 from recallstream.registry.schemas import schemas_of
 from recallstream.settings import Settings
-from recallstream.store.connection import address, connect, unverified
+from recallstream.store.connection import address, check_primaries, connect, fullest, unverified
 from recallstream.store.store import OldFormat, Store
 
 _EXAMPLES = 3
@@ -62,14 +62,14 @@ async def run_check(settings: Settings, latest: int) -> Check:
         check.passed.append("The settings are valid.")
     with check.noting():
         async with connect(settings) as redis:
-            check.warnings += unverified(await redis.info())
+            check.warnings += unverified(fullest(await check_primaries(redis)))
             store = Store(redis, settings)
             try:
                 await store.open()
                 action = "use the store there" if store.scale else "create a store there"
             except OldFormat:
                 action = "upgrade the store there, after which older workers store nothing"
-            store.check_scale(settings.scale)
+            store.check_settings()
         check.passed.append(f"Redis answers at {address(settings)}. A worker would {action}.")
     if settings.schema_registry:
         with check.noting():

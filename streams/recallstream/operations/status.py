@@ -12,7 +12,7 @@ from recallstream.kafka.connection import name_of
 from recallstream.kafka.inspector import Inspector, Spans, open_inspector
 from recallstream.kafka.topics import own_topics, weaknesses
 from recallstream.settings import Settings
-from recallstream.store.connection import address, connect, unverified
+from recallstream.store.connection import address, check_primaries, connect, fullest, unverified
 from recallstream.store.layout import FORMAT_VERSION
 from recallstream.store.presence import live_workers
 from recallstream.store.store import Store
@@ -42,7 +42,7 @@ class Status(Findings):
 
     kafka: dict[str, Any] | None = None
     redis: dict[str, Any] | None = None
-    store: dict[str, str] | None = None
+    store: dict[str, Any] | None = None
     workers: dict[str, dict[str, Any]] | None = None
     lag: dict[str, dict[str, int]] | None = None
     """Role → topic → offsets still to be read."""
@@ -64,7 +64,7 @@ async def gather_status(settings: Settings) -> Status:
 
 async def _ask_redis(settings: Settings, status: Status) -> Positions | None:
     async with connect(settings) as redis:
-        _note_server(address(settings), await redis.info(), status)
+        _note_servers(address(settings), await check_primaries(redis), status)
         store = Store(redis, settings)
         status.workers = await live_workers(store)
         with status.noting():
@@ -73,20 +73,27 @@ async def _ask_redis(settings: Settings, status: Status) -> Positions | None:
                 raise RecallstreamError(
                     f"Redis holds nothing under the prefix {settings.prefix!r}."
                 )
-            status.store = {"format": FORMAT_VERSION, "scale": str(store.scale)}
+            status.store = {
+                "format": FORMAT_VERSION,
+                "scale": str(store.scale),
+                "shards": len(store.shards),
+            }
             return await store.positions()
     return None
 
 
-def _note_server(where: str, info: Mapping[str, Any], status: Status) -> None:
+def _note_servers(where: str, primaries: list[dict[str, Any]], status: Status) -> None:
+    """Of a cluster, the memory is that of its fullest primary, and the rest that of its weakest."""
+    info = fullest(primaries)
     used, limit = info.get("used_memory", 0), info.get("maxmemory", 0)
     status.redis = {
         "address": where,
         "version": str(info.get("redis_version", "unknown")),
+        "primaries": len(primaries),
         "used_bytes": used,
         "limit_bytes": limit or None,
-        "append_only": bool(info.get("aof_enabled")),
-        "replicas": info.get("connected_slaves", 0),
+        "append_only": all(each.get("aof_enabled") for each in primaries),
+        "replicas": min(each.get("connected_slaves", 0) for each in primaries),
     }
     status.warnings += unverified(info)
     if limit and used > _NEARLY_FULL * limit:
@@ -94,9 +101,10 @@ def _note_server(where: str, info: Mapping[str, Any], status: Status) -> None:
             f"Redis uses {used / limit:.0%} of its maxmemory, and at 100% ingest stops. "
             "Raise maxmemory, or lower `retention`."
         )
-    if "err" in (info.get("aof_last_write_status"), info.get("rdb_last_bgsave_status")):
+    disk_states = ("aof_last_write_status", "rdb_last_bgsave_status")
+    if any(each.get(state) == "err" for each in primaries for state in disk_states):
         status.problems.append("Redis' last write to its disk failed: see its log.")
-    if not info.get("aof_enabled", True):
+    if not all(each.get("aof_enabled", True) for each in primaries):
         status.warnings.append(
             "Redis has no append-only file, so a restart loses events, and only those that "
             "Kafka still has come back. Set appendonly yes."

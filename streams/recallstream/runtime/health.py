@@ -6,13 +6,14 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from aiokafka.errors import KafkaError
-from redis.exceptions import RedisError
+from redis.exceptions import RedisClusterException, RedisError
 
 from recallstream.errors import RecallstreamError, explain
 
 log = logging.getLogger("recallstream")
 
-PASSING = (KafkaError, RedisError, RecallstreamError, OSError)
+REDIS_FAULTS = (RedisError, RedisClusterException)
+PASSING = (KafkaError, *REDIS_FAULTS, RecallstreamError, OSError)
 """Faults that a server's return or an operator can end. Anything else stops the worker."""
 
 STARTING = "starting"
@@ -51,7 +52,7 @@ class Health:
 
 
 def describe_fault(error: Exception) -> str:
-    if isinstance(error, RedisError):
+    if isinstance(error, REDIS_FAULTS):
         return f"Redis: {explain(error)}"
     if isinstance(error, KafkaError | TimeoutError):
         return f"Kafka: {str(error) or 'no reply in time'}"

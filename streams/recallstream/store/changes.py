@@ -2,8 +2,8 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
 
 from pydantic import BaseModel
 
@@ -17,8 +17,19 @@ from recallstream.events import (
     Weights,
     Write,
 )
-from recallstream.store.layout import ROW, TIME, USER_RATING, WITHDRAWN, UserHasher, row_order
+from recallstream.store.layout import (
+    ROW,
+    TIME,
+    USER_BYTES,
+    USER_RATING,
+    WITHDRAWN,
+    UserHasher,
+    row_order,
+)
 from recallstream.store.parts import decode_item, encode_inline, encode_item, encode_part
+from recallstream.store.slots import shard_of_item, shard_of_user
+
+Name = TypeVar("Name")
 
 FULL = 1_000
 """One call of this size holds Redis for a few milliseconds."""
@@ -117,23 +128,46 @@ class Changes:
             for item_id in self._items | self._inline
         }
 
-    def sections(self) -> dict[str, Any]:
-        def columns(values: Mapping[Any, Any]) -> list[list[Any]]:
-            return [list(values), list(values.values())]
-
+    def sections(self, shards: int) -> list[dict[str, Any]]:
+        """Each shard's part. An erased item goes to all, since each holds ratings of it."""
         # In order, rows are appended to a list instead of being inserted into it.
         for rows in (*self._takes.values(), *self._untaken.values()):
             rows.sort()
         for rows in self._trials.values():
             rows.sort(key=row_order)
-        return {
-            "erased_users": columns(self._erased_users),
-            "erased_items": columns(self._erased_items),
-            "items": columns(self._items),
-            "inline": columns(self._inline),
-            "ratings": [self._rated, b"".join(self._ratings)],
-            "takes": columns(self._takes),
-            "untaken": columns(self._untaken),
-            "weights": self._weights,
-            "trials": columns(self._trials),
+        of_each: dict[str, list[Any]] = {
+            "erased_users": _columns(self._erased_users, shard_of_user, shards),
+            "erased_items": _columns(self._erased_items, shard_of_item, 1) * shards,
+            "items": _columns(self._items, shard_of_item, shards),
+            "inline": _columns(self._inline, shard_of_item, shards),
+            "ratings": self._rating_columns(shards),
+            "takes": _columns(self._takes, shard_of_user, shards),
+            "untaken": _columns(self._untaken, shard_of_user, shards),
+            "trials": _columns(self._trials, shard_of_user, shards),
+            "weights": [self._weights] + [{}] * (shards - 1),
         }
+        return [{name: parts[n] for name, parts in of_each.items()} for n in range(shards)]
+
+    def _rating_columns(self, shards: int) -> list[tuple[list[str], bytes]]:
+        if shards == 1:
+            return [(self._rated, b"".join(self._ratings))]
+        parts: list[tuple[list[str], list[bytes]]] = [([], []) for _ in range(shards)]
+        for item_id, rating in zip(self._rated, self._ratings, strict=True):
+            rated, ratings = parts[shard_of_user(rating[:USER_BYTES], shards)]
+            rated.append(item_id)
+            ratings.append(rating)
+        return [(rated, b"".join(ratings)) for rated, ratings in parts]
+
+
+def _columns(
+    values: Mapping[Name, Any], shard_of: Callable[[Name, int], int], shards: int
+) -> list[tuple[list[Name], list[Any]]]:
+    """For each shard, its names and their values."""
+    if shards == 1:
+        return [(list(values), list(values.values()))]
+    parts: list[tuple[list[Name], list[Any]]] = [([], []) for _ in range(shards)]
+    for name, value in values.items():
+        names, of_shard = parts[shard_of(name, shards)]
+        names.append(name)
+        of_shard.append(value)
+    return parts

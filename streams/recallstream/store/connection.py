@@ -1,19 +1,21 @@
 """Reach Redis, and refuse one that can't keep our promises."""
 
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Iterable, Mapping
 from contextlib import asynccontextmanager
 from typing import Any
 
-from redis.asyncio import Redis, Sentinel
+from redis.asyncio import Redis, RedisCluster, Sentinel
 from redis.asyncio.connection import SSLConnection, parse_url
 from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
-from redis.exceptions import RedisError
 
 from recallstream.errors import RecallstreamError, Unreachable, explain
 from recallstream.runtime.addresses import split_address
+from recallstream.runtime.health import REDIS_FAULTS
 from recallstream.runtime.tls import FLAG_OFF, FLAG_ON, tls_context
 from recallstream.settings import Settings
+
+Client = Redis | RedisCluster
 
 _OPTIONS: dict[str, Any] = {
     "protocol": 2,
@@ -56,10 +58,8 @@ def address(settings: Settings) -> str:
     return str(parts.get("path") or f"{parts.get('host', 'localhost')}:{parts.get('port', 6379)}")
 
 
-def _clients(settings: Settings) -> list[Redis]:
-    """The client to use, and then any others that have to be closed with it."""
-    parts = _parse(settings)
-    is_tls = parts.pop("connection_class", None) is SSLConnection
+def _options(settings: Settings) -> dict[str, Any]:
+    is_tls = _parse(settings).get("connection_class") is SSLConnection
     files = (settings.redis_ca_file, settings.redis_cert_file, settings.redis_key_file)
     if any(files) and not is_tls:
         name = "redis_ca_file" if settings.redis_ca_file else "redis_cert_file"
@@ -73,9 +73,15 @@ def _clients(settings: Settings) -> list[Redis]:
             "ssl_exclude_verify_flags": [FLAG_OFF],
             "ssl_include_verify_flags": [FLAG_ON],
         }
+    return options
+
+
+def _clients(settings: Settings) -> list[Client]:
+    """The client to use, and then any others that have to be closed with it."""
+    parts, options = _parse(settings), _options(settings)
     if not settings.redis_sentinels:
         return [Redis.from_url(settings.redis.get_secret_value(), **options)]
-    if is_tls:
+    if parts.pop("connection_class", None) is SSLConnection:
         options["ssl"] = True
     password = settings.redis_sentinel_password
     sentinel: Any = Sentinel(
@@ -95,30 +101,46 @@ def _host_and_port(text: str) -> tuple[str, int]:
     return host, port
 
 
+def _cluster_client(settings: Settings) -> RedisCluster:
+    # The URL's node stays one to ask, for when all the others have moved, as pods do.
+    options = _options(settings) | {"dynamic_startup_nodes": False, "max_connections": 10_000}
+    return RedisCluster.from_url(settings.redis.get_secret_value(), **options)
+
+
 @asynccontextmanager
-async def connect(settings: Settings) -> AsyncIterator[Redis]:
+async def connect(settings: Settings) -> AsyncIterator[Client]:
     """A checked client. A Redis error that nothing inside handles becomes one clear line."""
     clients = _clients(settings)
     try:
-        await check_server(clients[0])
+        if (await clients[0].info()).get("cluster_enabled"):
+            clients.insert(0, _cluster_client(settings))
+            await clients[0].initialize()
+        await check_primaries(clients[0])
         yield clients[0]
-    except RedisError as error:
+    except REDIS_FAULTS as error:
         raise Unreachable(f"Can't use Redis at {address(settings)}: {explain(error)}") from None
     finally:
         for client in clients:
             await client.aclose()
 
 
-async def check_server(redis: Redis) -> dict[str, Any]:
-    """Return the server's INFO, unless it shows one that we refuse."""
-    info: dict[str, Any] = await redis.info()
+async def check_primaries(redis: Client) -> list[dict[str, Any]]:
+    """Each primary's INFO, unless it shows one that we refuse. A single Redis is one primary."""
+    if isinstance(redis, RedisCluster):
+        return [_checked(await redis.info(target_nodes=node)) for node in redis.get_primaries()]
+    return [_checked(await redis.info())]
+
+
+def fullest(primaries: Iterable[dict[str, Any]]) -> dict[str, Any]:
+    """The INFO of the one that is nearest to its `maxmemory`, which stops ingest for all."""
+    return max(
+        primaries, key=lambda info: info.get("used_memory", 0) / (info.get("maxmemory") or 2**60)
+    )
+
+
+def _checked(info: dict[str, Any]) -> dict[str, Any]:
     if int(str(info.get("redis_version", 7)).split(".")[0]) < 7:
         raise RecallstreamError(f"Redis {info['redis_version']} is too old. Use 7.0 or later.")
-    if info.get("cluster_enabled"):
-        raise RecallstreamError(
-            "Redis Cluster is not supported, since one atomic write spans many users' keys. "
-            "Use a single Redis, with Sentinel for failover."
-        )
     # The volatile policies only evict keys that expire, and none of ours does.
     if (policy := info.get("maxmemory_policy", "")).startswith("allkeys"):
         raise RecallstreamError(

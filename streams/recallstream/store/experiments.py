@@ -52,9 +52,10 @@ class Trials:
 
 async def read_trials(store: Store) -> Trials:
     trials, seen, horizon = Trials(), set(), store.horizon
-    async for user, rows in scan_lists(store, store.keys.trials):
-        if user not in seen:
-            seen.add(user)
-            decoded = map(decode_row, rows)
-            trials.add_user(json.loads(text) for time, _, text in decoded if time > horizon)
+    for shard in store.shards:
+        async for user, rows in scan_lists(shard, shard.keys.trials):
+            if user not in seen:
+                seen.add(user)
+                decoded = map(decode_row, rows)
+                trials.add_user(json.loads(text) for time, _, text in decoded if time > horizon)
     return trials

@@ -16,6 +16,7 @@ from recallstream.store.reads import (
     scan_lists,
     scan_live_ratings,
 )
+from recallstream.store.shard import Shard
 from recallstream.store.store import Store
 
 VERSION = 2
@@ -107,25 +108,31 @@ async def export(store: Store) -> AsyncIterator[bytes]:
 
 
 async def _records(store: Store) -> AsyncIterator[Record]:
-    keys = store.keys
-    users = await read_tombstones(store, keys.erased_users)
     items = await read_erased_items(store)
-    for user, time in users.items():
-        yield ErasedUser(user=user.hex(), time=time)
     for item_id, time in items.items():
         yield ErasedItem(item_id=item_id, time=time)
-    async for record in _items(store):
-        yield record
-    for blend, value in (await store.redis.hgetall(keys.weights)).items():
+    for blend, value in (await store.redis.hgetall(store.first.keys.weights)).items():
         yield BlendWeights(blend=blend.decode(), time=time_of(value), weights=decode_part(value))
-    async for user, ratings in scan_live_ratings(store, users, items):
+    for shard in store.shards:
+        async for record in _items(shard):
+            yield record
+        async for of_user in _users(shard, items):
+            yield of_user
+
+
+async def _users(shard: Shard, items: dict[str, int]) -> AsyncIterator[Record]:
+    keys = shard.keys
+    users = await read_tombstones(shard, keys.erased_users)
+    for user, time in users.items():
+        yield ErasedUser(user=user.hex(), time=time)
+    async for user, ratings in scan_live_ratings(shard, users, items):
         yield Ratings(user=user.hex(), ratings=ratings)
     for kind, start in (
         ("history", keys.takes),
         ("history", keys.untaken),
         ("trials", keys.trials),
     ):
-        async for user, rows in scan_lists(store, start):
+        async for user, rows in scan_lists(shard, start):
             facts: dict[str, Any] = {
                 "type": kind,
                 "user": user.hex(),
@@ -134,19 +141,19 @@ async def _records(store: Store) -> AsyncIterator[Record]:
             yield Rows.model_validate(facts)
 
 
-async def _items(store: Store) -> AsyncIterator[Content]:
+async def _items(shard: Shard) -> AsyncIterator[Content]:
     def line(kind: str, item_id: bytes, value: bytes, fields: dict[str, Any]) -> Content:
         facts = {"type": kind, "item_id": item_id.decode(), "time": time_of(value)}
         return Content.model_validate(facts | fields)
 
-    async for page in store.scan(store.keys.item):
-        pipeline = store.redis.pipeline(transaction=False)
+    async for page in shard.scan(shard.keys.item):
+        pipeline = shard.redis.pipeline(transaction=False)
         for key in page:
             pipeline.hgetall(key)
         for key, parts in zip(page, await pipeline.execute(), strict=True):
             for name, value in sorted(parts.items()):
                 fields = as_event_fields(name.decode(), value)
-                yield line("item", key.removeprefix(store.keys.item), value, fields)
-    async for contents in store.scan_hash(store.keys.inline):
+                yield line("item", key.removeprefix(shard.keys.item), value, fields)
+    async for contents in shard.scan_hash(shard.keys.inline):
         for item_id, value in contents.items():
             yield line("inline_item", item_id, value, decode_part(value))

@@ -1,14 +1,18 @@
-"""Follow the stream of changes that every write appends to."""
+"""Follow the streams of changes, one for each shard, that every write appends to."""
 
+import asyncio
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import msgpack
 
-from recallstream.events.positions import Positions
-from recallstream.store.store import StateChanged, Store
+from recallstream.events.positions import Positions, lowest
+from recallstream.store.layout import decode_positions
+from recallstream.store.shard import Shard, StateChanged
+from recallstream.store.store import Store, together
 
 MAX_AGE_SECONDS = 600
+_WAIT_MS = 500
 _NO_ROWS = msgpack.packb([])
 
 
@@ -41,30 +45,89 @@ class Entry:
 
 @dataclass
 class Follower:
-    store: Store
+    shard: Shard
     entry_id: bytes
     token: bytes
+    positions: Positions
+    """The shard's, as of the last entry that was read."""
 
     async def read(self, wait_ms: int | None = None) -> list[Entry]:
         """The next entries. Raises `StateChanged` if any were trimmed or rolled back."""
         if entries := await self._next(wait_ms):
             return entries
         # Silence proves nothing: after a rollback, new entries have ids below ours.
-        head = await self.store.redis.hget(self.store.keys.meta, "feed_token")
+        head = await self.shard.redis.hget(self.shard.keys.meta, "feed_token")
         if head != self.token and not (entries := await self._next(None)):
             raise StateChanged("The feed was rolled back or emptied")
         return entries
 
     async def _next(self, wait_ms: int | None) -> list[Entry]:
-        streams = {self.store.keys.feed: self.entry_id}
-        reply = await self.store.redis.xread(streams, count=50, block=wait_ms)
+        streams = {self.shard.keys.feed: self.entry_id}
+        reply = await self.shard.redis.xread(streams, count=50, block=wait_ms)
         entries = []
         for entry_id, fields in reply[0][1] if reply else ():
             if fields[b"after"] != self.token:
                 raise StateChanged("The feed was trimmed or rolled back")
             self.entry_id, self.token = entry_id, fields[b"token"]
             entries.append(_decode(fields))
+            self.positions.update(entries[-1].positions)
         return entries
+
+
+class Feeds:
+    """Follows every shard at once. Entries of different shards can be applied in any order."""
+
+    def __init__(self, followers: list[Follower], unswept_users: dict[bytes, bytes]) -> None:
+        self.unswept_users = unswept_users
+        """The erasures whose ratings were still in Redis when the following began."""
+        self._followers = followers
+        self._reads: dict[int, asyncio.Task[list[Entry]]] = {}
+        self._reached = [dict(follower.positions) for follower in followers]
+
+    @classmethod
+    async def from_now(cls, store: Store) -> Self:
+        shards, followers = store.shards, []
+        unswept_users: dict[bytes, bytes] = {}
+        heads = await together(shard.call("head") for shard in shards)
+        for shard, ((end, token, *identity, _), *hashes) in zip(shards, heads, strict=True):
+            if identity != store.identity:
+                raise StateChanged("Redis was flushed or restored")
+            positions, unswept = (dict(zip(flat[::2], flat[1::2], strict=True)) for flat in hashes)
+            followers.append(Follower(shard, end or b"0", token, decode_positions(positions)))
+            unswept_users |= unswept
+        return cls(followers, unswept_users)
+
+    @property
+    def positions(self) -> Positions:
+        """Every event before these was in the store at the start, or has been given by `read`."""
+        return lowest(self._reached)
+
+    async def read(self, seconds: float | None = None) -> list[Entry]:
+        """What the first shards to have news have, or nothing after a while.
+
+        A shard's fault is raised once the others' entries have been given. None is ever dropped.
+        """
+        for number, follower in enumerate(self._followers):
+            if number not in self._reads:
+                self._reads[number] = asyncio.create_task(follower.read(_WAIT_MS))
+        await asyncio.wait(
+            self._reads.values(), timeout=seconds, return_when=asyncio.FIRST_COMPLETED
+        )
+        done = [number for number, read in self._reads.items() if read.done()]
+        failed = [number for number in done if self._reads[number].exception()]
+        entries: list[Entry] = []
+        for number in set(done).difference(failed):
+            entries += self._reads.pop(number).result()
+            self._reached[number] = dict(self._followers[number].positions)
+        if failed and not entries:
+            await self._reads.pop(failed[0])
+        return entries
+
+    def close(self) -> None:
+        for read in self._reads.values():
+            # Asking a finished one for its error keeps asyncio from logging that.
+            if not read.cancel() and not read.cancelled():
+                read.exception()
 
 
 def _decode(fields: dict[bytes, Any]) -> Entry:
@@ -85,10 +148,10 @@ def _decode(fields: dict[bytes, Any]) -> Entry:
     )
 
 
-async def trim_old_entries(store: Store, max_age: int = MAX_AGE_SECONDS) -> None:
+async def trim_old_entries(shard: Shard, max_age: int = MAX_AGE_SECONDS) -> None:
     """Writes bound the feed's size. This bounds its age, so that erased ratings leave it."""
-    redis, feed = store.redis, store.keys.feed
-    seconds, _ = await redis.time()
+    redis, feed = shard.redis, shard.keys.feed
+    seconds = await shard.seconds()
     count = 1
     while entries := await redis.xrange(feed, count=count):
         old = [entry_id for entry_id, fields in entries if int(fields[b"at"]) <= seconds - max_age]

@@ -4,18 +4,22 @@ Takes and untaken rows are two lists, each cut to `history_cap`, so slates never
 """
 
 from bisect import bisect_right
+from collections import defaultdict
 from collections.abc import AsyncIterator, Iterable
-from itertools import chain, compress
+from itertools import chain, compress, islice
 from typing import Any, NamedTuple
 
 import msgpack
 import numpy as np
 from numpy.typing import NDArray
 
-from recallstream.events.positions import Positions
+from recallstream.events.positions import Positions, lowest
 from recallstream.store.layout import RATING_FIELDS, ROW, TIME, decode_positions, row_order, time_of
-from recallstream.store.store import StateChanged, Store
+from recallstream.store.repair import WRITE_COUNTS, is_torn
+from recallstream.store.shard import Shard, StateChanged
+from recallstream.store.store import Store
 
+_IDENTITY = ("hasher", "shards", "restoring", "created")
 _HEAD = np.dtype([("time", ">i8"), ("taken", "?")])
 
 
@@ -78,35 +82,42 @@ async def read_histories(
     store: Store, user_ids: Iterable[str]
 ) -> tuple[dict[str, StoredHistory], Positions]:
     """Users' histories, and the positions that Redis had reached before them."""
-    keys, hasher, cap = store.keys, store.hasher, store.settings.history_cap
-    users = {user_id: hasher(user_id) for user_id in user_ids}
-    identity = keys.meta, "hasher", "restoring", "created"
-    pipeline = store.redis.pipeline(transaction=False).hmget(*identity).hgetall(keys.positions)
-    pipeline.hmget(keys.unswept_users, [b"", *users.values()])
-    for user in users.values():
-        pipeline.lrange(keys.takes + user, -cap, -1).lrange(keys.untaken + user, -cap, -1)
-        pipeline.hgetall(keys.ratings + user)
-    before, positions, (_, *erasures), *found, after = await pipeline.hmget(*identity).execute()
-    if before != after or before[:2] != [hasher.fingerprint.encode(), None]:
-        raise StateChanged("Redis was flushed or restored")
+    expected, cap = [*store.identity, None], store.settings.history_cap
+    of_shard: defaultdict[Shard, dict[str, bytes]] = defaultdict(dict)
+    for user_id in user_ids:
+        user = store.hasher(user_id)
+        of_shard[store.shard_of_user(user)][user_id] = user
+    if not of_shard:
+        of_shard[store.first] = {}
+    pipeline = store.redis.pipeline(transaction=False)
+    for shard, users in of_shard.items():
+        keys = shard.keys
+        pipeline.hmget(keys.meta, _IDENTITY).hgetall(keys.positions)
+        pipeline.hmget(keys.unswept_users, [b"", *users.values()])
+        for user in users.values():
+            pipeline.lrange(keys.takes + user, -cap, -1).lrange(keys.untaken + user, -cap, -1)
+            pipeline.hgetall(keys.ratings + user)
+        pipeline.hmget(keys.meta, [*_IDENTITY, *WRITE_COUNTS])
+    replies, histories, reached = iter(await pipeline.execute()), {}, []
     horizon = store.horizon
-    histories = {
-        user_id: StoredHistory(
-            merged(takes, untaken, cap),
-            ratings,
-            max(horizon, time_of(erasure)) if erasure else horizon,
-        )
-        for user_id, erasure, takes, untaken, ratings in zip(
-            users, erasures, found[::3], found[1::3], found[2::3], strict=True
-        )
-    }
-    return histories, decode_positions(positions)
+    for users in of_shard.values():
+        before, positions, (_, *erasures) = islice(replies, 3)
+        for user_id, erasure in zip(users, erasures, strict=True):
+            takes, untaken, ratings = islice(replies, 3)
+            void_until = max(horizon, time_of(erasure)) if erasure else horizon
+            histories[user_id] = StoredHistory(merged(takes, untaken, cap), ratings, void_until)
+        *after, writes, writes_seen = next(replies)
+        if before != after or before[:3] != expected:
+            raise StateChanged("Redis was flushed or restored")
+        # Until a torn shard is repaired, nothing in it is fresh.
+        reached.append({} if is_torn(writes, writes_seen) else decode_positions(positions))
+    return histories, lowest(reached)
 
 
-async def scan_crowd_rows(store: Store) -> AsyncIterator[bytes]:
+async def scan_crowd_rows(shard: Shard) -> AsyncIterator[bytes]:
     """Packs of every take, and of the untaken rows of users who have none. One may come twice."""
-    async for lists in store.scan(store.keys.base + b"[KH]"):
+    async for lists in shard.scan(shard.keys.base + b"[KH]"):
         while lists:
-            done, pack = await store.call("load_rows", lists=lists)
+            done, pack = await shard.call("load_rows", lists=lists)
             lists = lists[done:]
             yield pack

@@ -30,21 +30,26 @@ TRIAL_CAP = 10_000
 
 
 class Keys:
-    """The prefix can't hold a colon, so no store's keys match another's pattern."""
+    """One shard's. The prefix can't hold a colon, so no store's keys match another's pattern."""
 
-    def __init__(self, prefix: str) -> None:
-        self.base = base = prefix.encode() + b":"
+    def __init__(self, prefix: str, hash_tag: bytes = b"") -> None:
+        self.base = base = prefix.encode() + b":" + hash_tag
         self.meta = base + b"meta"
         self.positions = base + b"positions"
         self.feed = base + b"feed"
-        self.workers = base + b"workers"
-        self.imports = base + b"imports"
-        self.weights = base + b"weights"
         self.inline = base + b"inline"
         self.erased_users = base + b"erased-users"
         self.erased_items = base + b"erased-items"
         self.unswept_users = base + b"unswept-users"
         self.unswept_items = base + b"unswept-items"
+        self.absent = base + b"absent"
+        """Never written. `Shard.call` says what it is for."""
+        # These three are only in the first shard.
+        self.workers = base + b"workers"
+        self.imports = base + b"imports"
+        self.weights = base + b"weights"
+        # This is followed by a call's token, and is gone when the call ends.
+        self.scratch = base + b"S"
         # This is followed by an item's id.
         self.item = base + b"I"
         # Each of these is followed by a user's hash.

@@ -10,8 +10,8 @@ _SILENT_SECONDS = 15
 
 async def announce(store: Store, name: str, facts: dict[str, Any]) -> dict[str, dict[str, Any]]:
     """Returns the live workers."""
-    seconds, _ = await store.redis.time()
-    await store.redis.hset(store.keys.workers, name, json.dumps(facts | {"seen": seconds}))
+    seconds = await store.first.seconds()
+    await store.redis.hset(store.first.keys.workers, name, json.dumps(facts | {"seen": seconds}))
     workers = await _all(store)
     if silent := [name for name, alive, _ in workers if not alive]:
         await withdraw(store, *silent)
@@ -19,7 +19,7 @@ async def announce(store: Store, name: str, facts: dict[str, Any]) -> dict[str, 
 
 
 async def withdraw(store: Store, *names: str) -> None:
-    await store.redis.hdel(store.keys.workers, *names)
+    await store.redis.hdel(store.first.keys.workers, *names)
 
 
 async def live_workers(store: Store) -> dict[str, dict[str, Any]]:
@@ -28,7 +28,7 @@ async def live_workers(store: Store) -> dict[str, dict[str, Any]]:
 
 
 async def _all(store: Store) -> list[tuple[str, bool, dict[str, Any]]]:
-    seconds, _ = await store.redis.time()
-    stored = await store.redis.hgetall(store.keys.workers)
+    seconds = await store.first.seconds()
+    stored = await store.redis.hgetall(store.first.keys.workers)
     workers = ((name.decode(), json.loads(text)) for name, text in sorted(stored.items()))
     return [(name, seconds - facts["seen"] < _SILENT_SECONDS, facts) for name, facts in workers]

@@ -4,6 +4,7 @@ Nothing here uses MULTI: a Redis that is out of memory refuses even the reads in
 """
 
 import asyncio
+from collections import defaultdict
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -12,6 +13,7 @@ import msgpack
 
 from recallstream.store.layout import RATING, USER_BYTES, time_of
 from recallstream.store.parts import decode_item, decode_part
+from recallstream.store.shard import Shard
 from recallstream.store.store import Store
 
 
@@ -26,56 +28,60 @@ class StoredItem:
 async def read_items(store: Store, item_ids: Sequence[str]) -> list[StoredItem]:
     if not item_ids:
         return []
-    pipeline = store.redis.pipeline(transaction=False)
-    for key in (store.keys.inline, store.keys.erased_items):
-        pipeline.hmget(key, item_ids)
+    of_shard: defaultdict[Shard, list[str]] = defaultdict(list)
     for item_id in item_ids:
-        pipeline.hgetall(store.keys.item + item_id.encode())
-    inlines, tombstones, *parts = await pipeline.execute()
-    return [
-        StoredItem(
-            item_id,
-            decode_item({k.decode(): v for k, v in own.items()}, inline),
-            time_of(tombstone) if tombstone else None,
-        )
-        for item_id, own, inline, tombstone in zip(
-            item_ids, parts, inlines, tombstones, strict=True
-        )
-    ]
+        of_shard[store.shard_of_item(item_id)].append(item_id)
+    pipeline = store.redis.pipeline(transaction=False)
+    for shard, some in of_shard.items():
+        pipeline.hmget(shard.keys.inline, some).hmget(shard.keys.erased_items, some)
+        for item_id in some:
+            pipeline.hgetall(shard.keys.item + item_id.encode())
+    replies, found = iter(await pipeline.execute()), {}
+    for some in of_shard.values():
+        inlines, tombstones = next(replies), next(replies)
+        for item_id, inline, tombstone, own in zip(
+            some, inlines, tombstones, replies, strict=False
+        ):
+            content = decode_item({name.decode(): value for name, value in own.items()}, inline)
+            found[item_id] = StoredItem(item_id, content, time_of(tombstone) if tombstone else None)
+    return [found[item_id] for item_id in item_ids]
 
 
 async def scan_items(store: Store) -> AsyncIterator[list[StoredItem]]:
     """Pages of every item. One may come twice."""
-    async for keys in store.scan(store.keys.item):
-        yield await read_items(store, [key.removeprefix(store.keys.item).decode() for key in keys])
-    async for page in store.scan_hash(store.keys.inline):
-        yield await read_items(store, [name.decode() for name in page])
+    for shard in store.shards:
+        start = shard.keys.item
+        async for keys in shard.scan(start):
+            yield await read_items(store, [key.removeprefix(start).decode() for key in keys])
+        async for page in shard.scan_hash(shard.keys.inline):
+            yield await read_items(store, [name.decode() for name in page])
 
 
 async def read_weights(store: Store) -> dict[str, dict[str, float]]:
     """The weights that events have set and not withdrawn, by blend: `recall` or `prediction`."""
-    stored = await store.redis.hgetall(store.keys.weights)
+    stored = await store.redis.hgetall(store.first.keys.weights)
     decoded = {blend.decode(): decode_part(value) for blend, value in stored.items()}
     return {blend: weights for blend, weights in decoded.items() if weights is not None}
 
 
-async def read_tombstones(store: Store, key: bytes) -> dict[bytes, int]:
+async def read_tombstones(shard: Shard, key: bytes) -> dict[bytes, int]:
     return {
         name: time_of(tombstone)
-        async for page in store.scan_hash(key)
+        async for page in shard.scan_hash(key)
         for name, tombstone in page.items()
     }
 
 
 async def read_erased_items(store: Store) -> dict[str, int]:
-    tombstones = await read_tombstones(store, store.keys.erased_items)
+    """Every shard is told of each, so one's tombstones will do."""
+    tombstones = await read_tombstones(store.first, store.first.keys.erased_items)
     return {item_id.decode(): time for item_id, time in tombstones.items()}
 
 
-async def scan_lists(store: Store, start: bytes) -> AsyncIterator[tuple[bytes, list[bytes]]]:
+async def scan_lists(shard: Shard, start: bytes) -> AsyncIterator[tuple[bytes, list[bytes]]]:
     """Every user's takes, untaken rows or trials, as (hashed user, rows). A user may come twice."""
-    async for page in store.scan(start, count=100):
-        pipeline = store.redis.pipeline(transaction=False)
+    async for page in shard.scan(start, count=100):
+        pipeline = shard.redis.pipeline(transaction=False)
         for key in page:
             pipeline.lrange(key, 0, -1)
         for key, rows in zip(page, await pipeline.execute(), strict=True):
@@ -92,30 +98,30 @@ class RatingPage:
     """16 bytes for each item, in the same order: time, value."""
 
 
-async def scan_ratings(store: Store) -> AsyncIterator[RatingPage]:
+async def scan_ratings(shard: Shard) -> AsyncIterator[RatingPage]:
     """Every stored rating, with withdrawn ones and those that the sweep has yet to delete."""
-    step = asyncio.ensure_future(store.call("load", cursor=b"0"))
+    step = asyncio.ensure_future(shard.call("load", cursor=b"0"))
     cursor = None
     try:
         while cursor != b"0":
             cursor, users, items, values, large = await step
             if cursor != b"0":
                 # Redis packs the next page while we unpack this one, once the call is on its way.
-                step = asyncio.ensure_future(store.call("load", cursor=cursor))
+                step = asyncio.ensure_future(shard.call("load", cursor=cursor))
                 await asyncio.sleep(0.001)
             yield RatingPage(users, msgpack.unpackb(items), values)
             for user in large:
-                async for page in store.scan_hash(store.keys.ratings + user):
+                async for page in shard.scan_hash(shard.keys.ratings + user):
                     yield RatingPage(user, [[i.decode() for i in page]], b"".join(page.values()))
     finally:
         step.cancel()
 
 
 async def scan_live_ratings(
-    store: Store, erased_users: dict[bytes, int], erased_items: dict[str, int]
+    shard: Shard, erased_users: dict[bytes, int], erased_items: dict[str, int]
 ) -> AsyncIterator[tuple[bytes, list[tuple[int, float | None, str]]]]:
     """Users, each with (time, value or None if withdrawn, item), less what these erasures cover."""
-    async for page in scan_ratings(store):
+    async for page in scan_ratings(shard):
         values = RATING.iter_unpack(page.values)
         for n, rated in enumerate(page.items):
             user = page.users[n * USER_BYTES : (n + 1) * USER_BYTES]

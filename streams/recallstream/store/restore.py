@@ -2,12 +2,11 @@
 
 import json
 import secrets
-from collections.abc import Iterator
+from collections.abc import AsyncIterator, Iterator
 from itertools import islice
 from pathlib import Path
 
 from pydantic import ValidationError
-from redis.asyncio import Redis
 
 from recallmodels.scale import Scale
 from recallstream.errors import RecallstreamError
@@ -16,10 +15,14 @@ from recallstream.runtime.text import decoded, json_values, unzipped
 from recallstream.settings import MAX_HISTORY_CAP, Settings
 from recallstream.store import export
 from recallstream.store.changes import FULL, Changes, named_fields
-from recallstream.store.store import Store
+from recallstream.store.connection import Client
+from recallstream.store.layout import Keys
+from recallstream.store.store import Description, Store, create_shard
+
+_PAGE = 1_000
 
 
-async def restore(redis: Redis, settings: Settings, path: Path, *, replace: bool) -> int:
+async def restore(redis: Client, settings: Settings, path: Path, *, replace: bool) -> int:
     """Check the whole file, then load it. Returns its number of records.
 
     Workers may keep running: they pause, and then read Kafka on from the export's positions.
@@ -37,14 +40,16 @@ async def restore(redis: Redis, settings: Settings, path: Path, *, replace: bool
             "Pass --replace to delete it and put the export in its place."
         )
 
-    keys, token = store.keys, secrets.token_hex(8)
-    meta = store.new_meta(scale) | {"restoring": token}
+    token = secrets.token_hex(8)
+    description = store.new_description(scale) | {"restoring": token}
     store.scale = scale
-    await store.redis.pipeline().delete(keys.meta).hset(keys.meta, mapping=meta).execute()
+    store.spread_over(int(description["shards"]))
+    await _stop_writes(store, description)
     async with store.undisturbed("the restore. Run `restore --replace` again"):
-        async for page in store.scan(keys.base):
-            if doomed := set(page) - {keys.meta, keys.workers}:
-                await redis.unlink(*doomed)
+        kept = {store.first.keys.workers, *(shard.keys.meta for shard in store.shards)}
+        async for page in _every_key(store):
+            if doomed := set(page) - kept:
+                await store.redis.unlink(*doomed)
         changes = store.changes()
         for record in _checked_records(path, scale):
             _add(record, changes)
@@ -53,14 +58,39 @@ async def restore(redis: Redis, settings: Settings, path: Path, *, replace: bool
                 changes = store.changes()
         spans = [(name, offset, offset) for name, offset in header.positions.items()]
         await store.write(changes, spans, fenced=False, restoring=token)
-    await store.redis.hdel(keys.meta, "restoring")
+    # Workers look at the first shard, so it is the last to be ready.
+    for shard in reversed(store.shards):
+        await store.redis.hdel(shard.keys.meta, "restoring")
     return count
 
 
+async def _stop_writes(store: Store, description: Description) -> None:
+    """The old store may have had its shards in other places, which must take no more either."""
+    await create_shard(store.first, description, replace=True)
+    await store.redis.unlink(*(shard.keys.meta for shard in store.every_place()[1:]))
+    for shard in store.shards[1:]:
+        await create_shard(shard, description, replace=True)
+
+
+async def _every_key(store: Store) -> AsyncIterator[list[bytes]]:
+    """Pages of all that is under the prefix, in any shard and on any primary."""
+    page = []
+    async for key in store.redis.scan_iter(Keys(store.settings.prefix).base + b"*", _PAGE):
+        page.append(key)
+        if len(page) == _PAGE:
+            yield page
+            page = []
+    yield page
+
+
 async def _holds_data(store: Store) -> bool:
-    keys = store.keys
-    async for page in store.scan(keys.base):
-        if set(page) - {keys.meta, keys.workers, keys.feed, keys.positions, keys.imports}:
+    bookkeeping = {
+        key
+        for keys in (shard.keys for shard in store.every_place())
+        for key in (keys.meta, keys.workers, keys.feed, keys.positions, keys.imports)
+    }
+    async for page in _every_key(store):
+        if set(page) - bookkeeping:
             return True
     return False
 

@@ -1,124 +1,151 @@
-"""Open the store, and write to it."""
+"""Open the store, and write to it. It is one or more shards, which share a description."""
 
 import asyncio
 import secrets
-from collections.abc import AsyncIterable, AsyncIterator, Iterable
-from contextlib import asynccontextmanager
-from functools import cache
-from importlib.resources import files
-from typing import Any
+from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Iterable, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager
+from itertools import chain
+from typing import Any, TypeVar
 
-import msgpack
-from redis.asyncio import Redis
+from redis.asyncio import RedisCluster
 
 from recallmodels.scale import Scale
 from recallstream.errors import RecallstreamError
-from recallstream.events.fields import SECOND, now
-from recallstream.events.positions import Positions
-from recallstream.settings import Settings
+from recallstream.events.fields import now
+from recallstream.events.positions import Positions, lowest
+from recallstream.settings import MAX_SHARDS, Settings
 from recallstream.store.changes import Changes
-from recallstream.store.connection import connect
-from recallstream.store.layout import FORMAT_VERSION, TRIAL_CAP, Keys, UserHasher, decode_positions
+from recallstream.store.connection import Client, connect
+from recallstream.store.layout import FORMAT_VERSION, UserHasher, decode_positions
+from recallstream.store.repair import WRITE_COUNTS, is_torn
+from recallstream.store.shard import Shard, StateChanged, horizon
+from recallstream.store.slots import PLACES, places_of, shard_of_item, shard_of_user
 from recallstream.store.upgrade import BETWEEN, OLD, upgrade
+
+T = TypeVar("T")
 
 Span = tuple[str, int, int]
 """A partition, the offset that a batch starts from, and the one after its end."""
 
-_CREATE = "if redis.call('EXISTS', KEYS[1]) == 0 then redis.call('HSET', KEYS[1], unpack(ARGV)) end"
-_LIBRARIES = ("common", "feed", "rows", "untimed")
-_SCRIPTS = {
-    "write": "no-cluster",
-    "upgrade": "no-cluster",
-    "sweep": "no-cluster,allow-oom",
-    "head": "no-cluster,no-writes",
-    "load": "no-cluster,no-writes",
-    "load_rows": "no-cluster,no-writes",
-}
-_WRITE_COUNTS = ("writes", "writes_seen")
-_TORN = (
-    "Redis applied half of a write from a torn append-only file, so some users' data is wrong. "
-    "Run `recallstream restore --replace`, or start a worker with --accept-loss to keep it."
-)
+Description = dict[str, str]
+"""The fields of `meta` that every shard has alike."""
 
-
-class StateChanged(RecallstreamError):
-    """Redis was flushed, rolled back or restored under us. Open it again and re-read."""
+_DESCRIPTION = ("format", "scale", "shards", "hasher", "fingerprint", "hash_key", "restoring")
+_TORN = "Redis holds half of a write, as after a power cut. An ingest worker is repairing it."
 
 
 class OldFormat(RecallstreamError):
     """The store awaits the upgrade that a worker makes when it starts."""
 
 
-@cache
-def _lua(name: str) -> str:
-    # With a shebang, a Redis that is out of memory refuses the whole script before it starts.
-    folder = files(__package__) / "lua"
-    parts = ((folder / f"{part}.lua").read_text("utf-8") for part in (*_LIBRARIES, name))
-    return "\n".join([f"#!lua flags={_SCRIPTS[name]}", *parts])
-
-
-def _check_scale(given: Scale, stored: Scale) -> None:
-    if (stored.low, stored.high) != (given.low, given.high):
-        raise RecallstreamError(
-            f"The scale setting is {given}, but the ratings in Redis are on {stored}. Pass "
-            f"--scale={stored}, or change it with `export` and `restore --replace --scale`."
-        )
+async def together(steps: Iterable[Awaitable[T]]) -> list[T]:
+    """Like `gather`, but no step is still running when another's error is raised."""
+    outcomes = await asyncio.gather(*steps, return_exceptions=True)
+    for outcome in outcomes:
+        if isinstance(outcome, BaseException):
+            raise outcome
+    return outcomes  # type: ignore[return-value]
 
 
 class Store:
-    def __init__(self, redis: Redis, settings: Settings) -> None:
+    def __init__(self, redis: Client, settings: Settings) -> None:
         # redis-py types each reply as a union of all that any protocol and decoding could give.
         self.redis: Any = redis
         self.settings = settings
-        self.keys = Keys(settings.prefix)
+        self.first = Shard(redis, settings, place=0)
+        """Every store has this shard, which also holds what belongs to no user or item."""
+        self.shards = [self.first]
         given = settings.hash_key
         self.hasher = UserHasher(given.get_secret_value() if given else secrets.token_hex(32))
         self.scale: Scale | None = None
         """The stored scale, once the store is open. None if nothing has created the store."""
-        self._scripts = {name: self.redis.register_script(_lua(name)) for name in _SCRIPTS}
+
+    def shard_of_user(self, user: bytes) -> Shard:
+        return self.shards[shard_of_user(user, len(self.shards))]
+
+    def shard_of_item(self, item_id: str) -> Shard:
+        return self.shards[shard_of_item(item_id, len(self.shards))]
+
+    def every_place(self) -> list[Shard]:
+        """Wherever a store of any size could have a shard."""
+        return [Shard(self.redis, self.settings, place) for place in range(PLACES)]
+
+    def spread_over(self, shards: int) -> None:
+        if shards != len(self.shards):
+            others = (Shard(self.redis, self.settings, place) for place in places_of(shards)[1:])
+            self.shards = [self.first, *others]
 
     async def open(self, *, create: bool = False) -> None:
         """Check the format and adopt the hash key. Workers `create` or upgrade the store."""
-        if create and not await self.redis.exists(self.keys.meta):
-            fields = self.new_meta(self.settings.scale).items()
-            await self.redis.eval(_CREATE, 1, self.keys.meta, *(x for f in fields for x in f))
-        stored = await self.redis.hgetall(self.keys.meta)
-        meta = {name.decode(): value.decode(errors="replace") for name, value in stored.items()}
-        if not meta:
+        found = await self._find(create=create)
+        if not found:
             return
-        if meta.get("format") not in (OLD, BETWEEN, FORMAT_VERSION):
+        if found.get("format") not in (OLD, BETWEEN, FORMAT_VERSION):
             raise RecallstreamError(
-                f"Redis holds format version {meta.get('format')!r}, and this release reads "
+                f"Redis holds format version {found.get('format')!r}, and this release reads "
                 f"version {FORMAT_VERSION}. Upgrade recallstream, or use another --prefix."
             )
-        if "restoring" in meta:
+        if "restoring" in found:
             raise StateChanged(
                 "A restore is under way. If it was interrupted, run `restore --replace` again."
             )
         # The upgrade renames this field, which stops workers of format 1 from reading histories.
-        self.adopt_hash_key(meta.get("hasher") or meta["fingerprint"], meta.get("hash_key"))
-        scale = Scale.parse(meta["scale"])
+        self.adopt_hash_key(found.get("hasher") or found["fingerprint"], found.get("hash_key"))
+        self.spread_over(int(found.get("shards", 1)))
+        self.scale = Scale.parse(found["scale"])
         if create:
-            _check_scale(self.settings.scale, scale)
-        self.scale = scale
+            self.check_settings()
         # Last, so that a worker with wrong settings doesn't stop the old ones.
-        if meta["format"] != FORMAT_VERSION:
-            if not create:
-                raise OldFormat(
-                    f"Redis holds format version {meta['format']}. The first worker of this "
-                    "release upgrades it: start one, and run this again."
-                )
-            await upgrade(self)
+        if found["format"] == FORMAT_VERSION:
+            await self._open_shards(found, create=create)
+        elif create:
+            await upgrade(self.first)
+        else:
+            raise OldFormat(
+                f"Redis holds format version {found['format']}. The first worker of this "
+                "release upgrades it: start one, and run this again."
+            )
 
-    def new_meta(self, scale: Scale) -> dict[str, str]:
-        meta = {
+    async def _find(self, *, create: bool) -> Description:
+        """The first shard's description. If its server has lost it, another shard's."""
+        [found] = await self._descriptions([self.first])
+        if not found and isinstance(self.redis, RedisCluster):
+            found = next(filter(None, await self._descriptions(self.every_place())), {})
+        if not found and create:
+            await create_shard(self.first, self.new_description(self.settings.scale))
+            [found] = await self._descriptions([self.first])
+        return found
+
+    async def _open_shards(self, description: Description, *, create: bool) -> None:
+        """A shard that was lost begins again with no positions, and so is refilled from Kafka."""
+        for shard, found in zip(self.shards, await self._descriptions(self.shards), strict=True):
+            if not found and create:
+                await create_shard(shard, description)
+            elif not found:
+                raise StateChanged(f"Redis has lost shard {shard}. An ingest worker refills it.")
+            elif found != description:
+                raise StateChanged(
+                    f"Shard {shard} is of another store than the rest, as after a restore that "
+                    "Redis has partly lost. If this lasts, run `restore --replace` again."
+                )
+
+    async def _descriptions(self, shards: list[Shard]) -> list[Description]:
+        pipeline = self.redis.pipeline(transaction=False)
+        for shard in shards:
+            pipeline.hgetall(shard.keys.meta)
+        return [_description_in(meta) for meta in await pipeline.execute()]
+
+    def new_description(self, scale: Scale) -> Description:
+        # Twice the primaries, so that each still has a shard when the cluster has doubled.
+        is_cluster = isinstance(self.redis, RedisCluster)
+        usual = min(2 * len(self.redis.get_primaries()), MAX_SHARDS) if is_cluster else 1
+        description = {
             "format": FORMAT_VERSION,
-            "created": str(now()),
             "scale": str(scale),
+            "shards": str(self.settings.shards or usual),
             "hasher": self.hasher.fingerprint,
-            "feed_token": secrets.token_hex(8),
         }
-        return meta if self.settings.hash_key else meta | {"hash_key": self.hasher.secret}
+        return description | ({} if self.settings.hash_key else {"hash_key": self.hasher.secret})
 
     def adopt_hash_key(self, fingerprint: str, stored_key: str | None) -> None:
         if stored_key and not self.settings.hash_key:
@@ -130,13 +157,32 @@ class Store:
             )
 
     def check_scale(self, scale: Scale) -> None:
-        _check_scale(scale, self.scale or scale)
+        stored = self.scale or scale
+        if (stored.low, stored.high) != (scale.low, scale.high):
+            raise RecallstreamError(
+                f"The scale setting is {scale}, but the ratings in Redis are on {stored}. Pass "
+                f"--scale={stored}, or change it with `export` and `restore --replace --scale`."
+            )
+
+    def check_settings(self) -> None:
+        """Raise if a worker's settings contradict the open store."""
+        self.check_scale(self.settings.scale)
+        if self.scale and self.settings.shards not in (None, len(self.shards)):
+            raise RecallstreamError(
+                f"The shards setting is {self.settings.shards}, but the store has "
+                f"{len(self.shards)}. Leave it unset, or change the store with `export` and "
+                "`restore --replace --shards`."
+            )
+
+    @property
+    def identity(self) -> list[bytes]:
+        """`hasher` and `shards` as `meta` has them, unless Redis has been flushed or restored."""
+        return [self.hasher.fingerprint.encode(), b"%d" % len(self.shards)]
 
     @property
     def horizon(self) -> int:
         """Events at or before this time are past retention."""
-        retention = self.settings.retention
-        return max(now() - int(retention.total_seconds() * SECOND), -1) if retention else -1
+        return horizon(self.settings)
 
     def changes(self) -> Changes:
         return Changes(self.hasher)
@@ -149,19 +195,23 @@ class Store:
         fenced: bool = True,
         restoring: str = "",
     ) -> None:
-        """Merge a batch and its positions in one atomic call, or raise `StateChanged`."""
-        [outcome] = await self.call(
-            "write",
-            **changes.sections(),
-            expected=[FORMAT_VERSION, changes.hasher.fingerprint, str(self.scale), restoring],
-            size=changes.size,
-            spans=list(spans),
-            fenced=fenced,
-            trial_cap=TRIAL_CAP,
+        """Merge a batch, or raise `StateChanged`.
+
+        Each shard takes its part, and the positions of the whole batch, in one atomic call.
+        """
+        shards, fingerprint = self.shards, changes.hasher.fingerprint
+        shared = {
+            "expected": [FORMAT_VERSION, fingerprint, str(self.scale), str(len(shards)), restoring],
+            "spans": list(spans),
+            "fenced": fenced,
+        }
+        outcomes = await together(
+            shard.call("write", **sections, **shared)
+            for shard, sections in zip(shards, changes.sections(len(shards)), strict=True)
         )
-        if outcome == b"torn":
+        if [b"torn"] in outcomes:
             raise RecallstreamError(_TORN)
-        if outcome != b"ok":
+        if any(outcome != [b"ok"] for outcome in outcomes):
             raise StateChanged("Redis was flushed, rolled back or restored")
 
     async def write_all(self, parts: AsyncIterable[tuple[Changes, list[Span]]]) -> None:
@@ -180,66 +230,40 @@ class Store:
         """Declare that nothing before `offset` is wanted. The only way past the fence."""
         await self.write(self.changes(), [(partition, offset, offset)], fenced=False)
 
+    async def positions(self) -> Positions:
+        """Every shard holds all its events before these."""
+        pipeline = self.redis.pipeline(transaction=False)
+        for shard in self.shards:
+            pipeline.hgetall(shard.keys.positions)
+        return lowest([decode_positions(stored) for stored in await pipeline.execute()])
+
     async def check_whole(self) -> None:
-        """Raise if Redis has applied half of a script. `lua/common.lua` says how it can."""
-        counts = await self.redis.hmget(self.keys.meta, _WRITE_COUNTS)
-        if len({count and float(count) for count in counts}) > 1:
+        """Raise while a shard holds half of a script."""
+        pipeline = self.redis.pipeline(transaction=False)
+        for shard in self.shards:
+            pipeline.hmget(shard.keys.meta, WRITE_COUNTS)
+        if any(is_torn(*counts) for counts in await pipeline.execute()):
             raise RecallstreamError(_TORN)
 
-    async def accept_as_whole(self) -> None:
-        await self.redis.hdel(self.keys.meta, *_WRITE_COUNTS)
-
-    async def positions(self) -> Positions:
-        return decode_positions(await self.redis.hgetall(self.keys.positions))
-
     @asynccontextmanager
-    async def undisturbed(self, work: str) -> AsyncIterator[str]:
-        """Raise `StateChanged` after the block if a scan inside it may have missed keys.
+    async def undisturbed(self, work: str) -> AsyncIterator[None]:
+        """Raise `StateChanged` after the block if a scan of any shard may have missed keys."""
+        async with AsyncExitStack() as watches:
+            for shard in (shards := self.shards):
+                await watches.enter_async_context(shard.undisturbed(work))
+            yield
+        if shards is not self.shards:
+            raise StateChanged(f"Redis was restored during {work}")
 
-        A cursor means nothing to another process, and the client reconnects to one unasked. This
-        gives a name for the process and the store in it.
-        """
 
-        async def server_identity() -> str:
-            info = await self.redis.info("server", "replication")
-            created = await self.redis.hget(self.keys.meta, "created")
-            return f"{info.get('run_id')} {info.get('master_replid')} {int(created or 0)}"
+async def create_shard(shard: Shard, description: Description, *, replace: bool = False) -> None:
+    fields = description | {"created": str(now()), "feed_token": secrets.token_hex(8)}
+    await shard.call("create", fields=list(chain(*fields.items())), replace=replace)
 
-        yield (before := await server_identity())
-        if before != await server_identity():
-            raise StateChanged(f"Redis restarted, failed over or was flushed during {work}")
 
-    async def head(self) -> tuple[list[Any], Positions, dict[bytes, bytes]]:
-        """At one instant: [feed's end, its token, fingerprint], positions and unswept users."""
-        meta, *hashes = await self.call("head")
-        positions, unswept = (dict(zip(flat[::2], flat[1::2], strict=True)) for flat in hashes)
-        return meta, decode_positions(positions), unswept
-
-    async def call(self, script: str, **arguments: Any) -> Any:
-        """Run one of `lua/`, which finds the arguments, and those that all share, in `input`."""
-        arguments |= {
-            "keys": vars(self.keys),
-            "horizon": self.horizon,
-            "history_cap": self.settings.history_cap,
-            "feed_bytes": self.settings.feed_bytes,
-            "token": secrets.token_hex(8),
-        }
-        # Redis' MessagePack reader predates the binary type.
-        return await self._scripts[script](args=[msgpack.packb(arguments, use_bin_type=False)])
-
-    async def scan_hash(self, key: bytes, count: int = 1_000) -> AsyncIterator[dict[bytes, bytes]]:
-        cursor = None
-        while cursor != 0:
-            cursor, page = await self.redis.hscan(key, cursor or 0, count=count)
-            yield page
-
-    async def scan(self, start: bytes, count: int = 1_000) -> AsyncIterator[list[bytes]]:
-        """Pages of the keys that match `start*`. A key may come twice."""
-        cursor = None
-        while cursor != 0:
-            cursor, keys = await self.redis.scan(cursor or 0, match=start + b"*", count=count)
-            if keys:
-                yield keys
+def _description_in(meta: Mapping[bytes, bytes]) -> Description:
+    found = {name: meta.get(name.encode()) for name in _DESCRIPTION}
+    return {name: value.decode(errors="replace") for name, value in found.items() if value}
 
 
 @asynccontextmanager

@@ -34,8 +34,8 @@ async def clock_for_import(
     Only a repeat needs Redis' note of the last import. A Redis that has restarted or failed over
     may have lost a later note, so it isn't trusted with that.
     """
-    redis, key = store.redis, store.keys.imports
-    identity = f"{digest}:{(await redis.info('server')).get('run_id')}"
+    redis, key = store.redis, store.first.keys.imports
+    identity = f"{digest}:{(await store.first.info()).get('run_id')}"
     last, start, end = (await redis.hget(key, kind) or b"- 0 0").decode().split()
     if last != identity:
         start = max(now() // SECOND * SLOT, int(end))

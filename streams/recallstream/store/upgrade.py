@@ -1,27 +1,26 @@
 """Bring a store of format 1, which release 0.1 wrote, to format 2.
 
 Format 1 has each item as one value in the hash `items`, and a user's takes among their other rows.
+It is always one shard, on a single Redis.
 """
 
 import json
 import logging
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from recallstream.store.layout import FORMAT_VERSION, TIME, time_of
 from recallstream.store.parts import CONTENT, encode_item
-
-if TYPE_CHECKING:
-    from recallstream.store.store import Store
+from recallstream.store.shard import Shard
 
 log = logging.getLogger("recallstream")
 
 OLD, BETWEEN = "1", "1 to 2"
 
 
-async def upgrade(store: "Store") -> None:
+async def upgrade(shard: Shard) -> None:
     """Each step is atomic and can be repeated, so a worker that is killed half way does no harm."""
     log.warning("Upgrading the store from format %s to %s", OLD, FORMAT_VERSION)
-    whole_items = store.keys.base + b"items"
+    whole_items = shard.keys.base + b"items"
     fixed = {
         "from": OLD,
         "between": BETWEEN,
@@ -31,19 +30,19 @@ async def upgrade(store: "Store") -> None:
     }
 
     async def step(**work: Any) -> int:
-        return int(await store.call("upgrade", **fixed | work))
+        return int(await shard.call("upgrade", **fixed | work))
 
-    async with store.undisturbed("the upgrade") as server:
+    async with shard.undisturbed("the upgrade") as server:
         await step()
-        async for page in store.scan_hash(whole_items, count=100):
+        async for page in shard.scan_hash(whole_items, count=100):
             await step(items={item_id: _as_parts(value) for item_id, value in page.items()})
         # A large store may take longer than a supervisor waits, so the scan goes on where it was.
-        reached = await store.redis.hget(store.keys.meta, "upgrade_reached") or b""
+        reached = await shard.redis.hget(shard.keys.meta, "upgrade_reached") or b""
         on_server, _, at = reached.decode().rpartition(" ")
         cursor = int(at) if on_server == server else None
         while cursor != 0:
-            cursor, histories = await store.redis.scan(
-                cursor or 0, store.keys.untaken + b"*", 1_000
+            cursor, histories = await shard.redis.scan(
+                cursor or 0, shard.keys.untaken + b"*", 1_000
             )
             while histories:
                 done = await step(histories=histories, reached=f"{server} {cursor}")

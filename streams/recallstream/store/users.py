@@ -16,11 +16,12 @@ def _shown(time: int) -> str:
 
 async def describe_user(store: Store, user_id: str) -> dict[str, Any]:
     """The user's data as JSON values, without what an erasure or retention has made void."""
-    keys, redis, user = store.keys, store.redis, store.hasher(user_id)
+    shard = store.shard_of_user(user := store.hasher(user_id))
+    keys, redis = shard.keys, store.redis
     tombstone = await redis.hget(keys.erased_users, user)
     floor = max(time_of(tombstone) if tombstone else -1, store.horizon)
     ratings = {}
-    async for page in store.scan_hash(keys.ratings + user):
+    async for page in shard.scan_hash(keys.ratings + user):
         items = await read_items(store, [name.decode() for name in page])
         for item, (time, value) in zip(items, map(RATING.unpack, page.values()), strict=True):
             if time > floor and (item.erased_until is None or time > item.erased_until):

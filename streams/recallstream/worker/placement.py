@@ -97,7 +97,6 @@ class FromStore:
 async def accept_loss(context: Context) -> None:
     """Step over what Kafka has deleted so far. A later loss needs a new start to be accepted."""
     store, publisher = context.store, context.publisher
-    await store.accept_as_whole()
     partitions = await publisher.partitions(context.settings.write_topics)
     retained, positions = await publisher.retained(partitions), await store.positions()
     for partition, held in retained.items():

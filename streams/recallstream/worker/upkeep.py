@@ -19,8 +19,10 @@ from recallstream.errors import RecallstreamError
 from recallstream.events.positions import lag
 from recallstream.runtime.health import LOST_STATE, PASSING
 from recallstream.store import presence
-from recallstream.store.connection import check_server
+from recallstream.store.connection import check_primaries, fullest
 from recallstream.store.feed import trim_old_entries
+from recallstream.store.repair import repair
+from recallstream.store.store import together
 from recallstream.store.sweep import sweep
 
 _PERIOD_SECONDS = 1
@@ -103,7 +105,7 @@ class Upkeep(Service):
 
     async def _measure_servers(self) -> None:
         context, metrics = self._context, self._context.metrics
-        info = await check_server(context.store.redis)
+        info = fullest(await check_primaries(context.store.redis))
         metrics.redis_bytes.labels("used").set(info.get("used_memory", 0))
         metrics.redis_bytes.labels("limit").set(info.get("maxmemory", 0))
         await context.store.check_whole()
@@ -130,9 +132,19 @@ class Upkeep(Service):
         async with health.attempt("clean-up"):
             if self._is_sweeper():
                 expired = bool(retention) and time.monotonic() >= self._next_expiry
-                await trim_old_entries(store)
-                await sweep(store, expired=expired)
+                for shard in store.shards:
+                    await trim_old_entries(shard)
+                    await sweep(shard, expired=expired)
                 if retention and expired:
                     period = min(retention.total_seconds() / 10, _LONGEST_EXPIRY_SECONDS)
                     self._next_expiry = time.monotonic() + period
             health.clear("clean-up")
+
+    @Service.timer(_PERIOD_SECONDS)
+    async def _repair(self) -> None:
+        """Ingest waits for this, so it doesn't queue behind a sweep."""
+        health = self._context.health
+        async with health.attempt("repair"):
+            if self._is_sweeper():
+                await together(map(repair, self._context.store.shards))
+            health.clear("repair")

@@ -49,14 +49,14 @@ async def exported(store, path):
 async def restored(store, path, *, replace=True, **settings):
     await restore(store.redis, load_settings(**settings), path, replace=replace)
     await store.open()
-    await sweep(store, expired=False)
+    await sweep(store.first, expired=False)
 
 
 @pytest.fixture
 async def filled(make_store):
     store = await make_store()
     await apply(store, *EVENTS)
-    await sweep(store, expired=False)
+    await sweep(store.first, expired=False)
     return store
 
 
@@ -205,7 +205,7 @@ async def test_an_upgrade_that_is_cut_short_at_any_step_is_finished_by_the_next_
 ):
     store = await make_store(create=False)
     await restored(store, FORMAT_1 / "export.jsonl", replace=False)
-    expected, call = checks.dump(own_redis.client, store.settings.prefix), store.call
+    expected, call = checks.dump(own_redis.client, store.settings.prefix), store.first.call
 
     for steps in range(1, 5):
         await load_format_1(store)
@@ -213,21 +213,24 @@ async def test_an_upgrade_that_is_cut_short_at_any_step_is_finished_by_the_next_
             await store.open()
         left = iter(range(steps - 1, -1, -1))
 
-        async def call_and_die(*arguments, left=left, **named):
-            result = await call(*arguments, **named)
-            if not next(left):
+        async def call_and_die(script, left=left, **named):
+            result = await call(script, **named)
+            if script == "upgrade" and not next(left):
                 raise KilledHalfWay
             return result
 
-        monkeypatch.setattr(store, "call", call_and_die)
+        monkeypatch.setattr(store.first, "call", call_and_die)
         with pytest.raises(KilledHalfWay):
             await store.open(create=True)
         # Which is what stops a worker of the old release from writing, and from recalling.
-        version, fingerprint = await store.redis.hmget(store.keys.meta, "format", "fingerprint")
+        version, fingerprint = await store.redis.hmget(
+            store.first.keys.meta, "format", "fingerprint"
+        )
         assert (version != b"1", fingerprint) == (True, None)
 
+        monkeypatch.undo()
         successor, _ = await asyncio.gather(make_store(), make_store())
-        await sweep(successor, expired=False)
+        await sweep(successor.first, expired=False)
         assert checks.dump(own_redis.client, store.settings.prefix) == expected
 
 

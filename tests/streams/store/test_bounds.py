@@ -74,7 +74,7 @@ async def test_a_bot_costs_bounded_memory_and_few_commands(make_store, own_redis
             await store.write(changes)
 
     assert [row[0] for row in await rows_of(store, "bot")] == list(range(events - 10_000, events))
-    assert own_redis.client.memory_usage(store.keys.untaken + bot, samples=0) < 300_000
+    assert own_redis.client.memory_usage(store.first.keys.untaken + bot, samples=0) < 300_000
     # One insertion a row would scan the list each time, and keep other users waiting.
     assert own_redis.client.info("stats")["total_commands_processed"] < events / 3
 
@@ -90,7 +90,7 @@ async def test_old_and_hidden_items_are_not_returned_before_any_clean_up(make_st
         rating("early", "tea", 1, time=shown["old"]),
         rating("late", "tea", 5, time=shown["fresh"]),
     )
-    await sweep(keeping, expired=True)
+    await sweep(keeping.first, expired=True)
     forgetting = await make_store(retention=DAY)
 
     expected = {keeping: ({"old", "fresh"}, (3, 2)), forgetting: ({"fresh"}, (5, 1))}
@@ -133,9 +133,9 @@ async def test_the_feed_is_bounded_in_size_and_in_age(make_store, closing):
 
     await apply(store, *(rating(n, "tea", 1 + n % 5) for n in range(40_000)))
 
-    assert await store.redis.memory_usage(store.keys.feed, samples=0) < 250_000
-    await trim_old_entries(store)
-    assert await store.redis.xlen(store.keys.feed) > 0
-    await trim_old_entries(store, max_age=0)
-    assert await store.redis.xlen(store.keys.feed) == 0
+    assert await store.redis.memory_usage(store.first.keys.feed, samples=0) < 250_000
+    await trim_old_entries(store.first)
+    assert await store.redis.xlen(store.first.keys.feed) > 0
+    await trim_old_entries(store.first, max_age=0)
+    assert await store.redis.xlen(store.first.keys.feed) == 0
     assert await predict(store, follower, "x", "tea", method="community") == (3, 40_000)

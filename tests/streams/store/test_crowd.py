@@ -85,6 +85,6 @@ async def test_untaken_rows_count_only_while_their_user_has_no_take(
         await apply(store, erasure(user_id="b", time=THEN - DAY))
     else:
         monkeypatch.setattr("recallstream.store.store.now", lambda: now() + 10 * DAY * SECOND)
-        await sweep(store, expired=True)
+        await sweep(store.first, expired=True)
         await apply(store, rating("z", "z", None))  # So that there is a position to wait for.
     assert await agreed(store, running) == {"peg"}

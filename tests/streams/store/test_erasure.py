@@ -69,18 +69,18 @@ async def test_only_a_tombstone_is_left_of_a_user_with_many_ratings(make_store, 
 
     await apply(store, erasure(user_id=name, time=THEN))
 
-    assert await store.redis.exists(store.keys.unswept_users)
+    assert await store.redis.exists(store.first.keys.unswept_users)
     assert (await describe_user(store, name))["ratings"] == []
     for mirror in (follower, await start_mirror(closing, store)):
         assert await predict(store, mirror, "x", "film-7", method="community") == (5, 1)
         assert len(mirror.models.ratings) == 1
 
-    await sweep(store, expired=False)
+    await sweep(store.first, expired=False)
     await apply(store, *events)
     assert name.encode() not in every_byte(own_redis.client)
-    await trim_old_entries(store, max_age=0)
+    await trim_old_entries(store.first, max_age=0)
     assert every_byte(own_redis.client).count(store.hasher(name)) == 1
-    assert await store.redis.hkeys(store.keys.erased_users) == [store.hasher(name)]
+    assert await store.redis.hkeys(store.first.keys.erased_users) == [store.hasher(name)]
 
 
 async def test_an_erased_item_leaves_the_ratings_and_the_statistics(make_store, closing, own_redis):
@@ -107,8 +107,8 @@ async def test_an_erased_item_leaves_the_ratings_and_the_statistics(make_store, 
     for mirror in (follower, await start_mirror(closing, store)):
         assert await answers(store, mirror) == expected
         assert await recall(store, mirror, "shown", "tea") == {}
-    await sweep(store, expired=False)
-    await trim_old_entries(store, max_age=0)
+    await sweep(store.first, expired=False)
+    await trim_old_entries(store.first, max_age=0)
     left = every_byte(own_redis.client)
     assert b"confidential" not in left
     assert left.count(b"doomed") == 2  # Its tombstone, and the row in a history.

@@ -19,22 +19,24 @@ async def test_round_numbers_are_stored_as_digits(make_store):
     async def rate(time, offset):
         (changes := store.changes()).rate(store.hasher("ann"), "tea", 4, time)
         await store.write(changes, [("topic:0", 0, offset)])
-        return int(await store.redis.hget(store.keys.meta, "feed_end"))
+        return int(await store.redis.hget(store.first.keys.meta, "feed_end"))
 
     first, second = await rate(1, ROUND - 2), await rate(2, ROUND - 1)
     counts = {"writes": ROUND - 1, "writes_seen": ROUND - 1, "feed_end": ROUND - (second - first)}
-    await store.redis.hset(store.keys.meta, mapping=counts)
+    await store.redis.hset(store.first.keys.meta, mapping=counts)
 
     await rate(3, ROUND)
 
-    stored = await store.redis.hmget(store.keys.meta, *counts)
-    assert [*stored, await store.redis.hget(store.keys.positions, "topic:0")] == [b"100000000"] * 4
+    stored = await store.redis.hmget(store.first.keys.meta, *counts)
+    assert [*stored, await store.redis.hget(store.first.keys.positions, "topic:0")] == [
+        b"100000000"
+    ] * 4
 
 
 async def test_a_store_that_holds_an_exponent_is_whole(make_store):
     store = await make_store()
-    await store.redis.hset(store.keys.meta, mapping={"writes": ROUND, "writes_seen": "1e+8"})
-    await store.redis.hset(store.keys.positions, "topic:0", "1e+8")
+    await store.redis.hset(store.first.keys.meta, mapping={"writes": ROUND, "writes_seen": "1e+8"})
+    await store.redis.hset(store.first.keys.positions, "topic:0", "1e+8")
 
     await store.check_whole()
     assert await store.positions() == {"topic:0": ROUND}

@@ -2,12 +2,9 @@
 
 import pytest
 
-from recallstream.dev.embedded import redis_server
-from recallstream.dev.processes import free_port
 from recallstream.store.layout import Keys
-from recallstream.store.store import StateChanged
+from recallstream.store.shard import StateChanged
 from tests.faults.threaded import complaint, worker_thread
-from tests.servers.redis import url_of
 from tests.servers.stack import eventually, rating
 from tests.streams.store.driving import apply
 
@@ -31,12 +28,6 @@ def test_a_redis_that_evicts(stack, own_redis):
         eventually(lambda: health.is_ready)
 
 
-def test_redis_cluster(stack, tmp_path):
-    flags = ["--cluster-enabled", "yes", "--cluster-port", str(free_port())]
-    with redis_server(tmp_path, *flags) as cluster:
-        assert "Use a single Redis" in refusal(stack, "--redis", url_of(cluster))
-
-
 def test_an_unknown_format(stack, own_redis):
     own_redis.client.hset(Keys(stack.prefix).meta, "format", 3)
 
@@ -54,14 +45,16 @@ async def test_another_scale_or_hash_key(stack, make_store):
         assert "the first" not in line
 
 
-@pytest.mark.parametrize("change", [{"format": "3"}, {"scale": "0,10,1"}, {"hasher": "00"}])
+@pytest.mark.parametrize(
+    "change", [{"format": "3"}, {"scale": "0,10,1"}, {"hasher": "00"}, {"shards": "2"}]
+)
 async def test_a_store_that_changed_after_it_was_opened_takes_no_write(make_store, change):
     store = await make_store()
-    await store.redis.hset(store.keys.meta, mapping=change)
+    await store.redis.hset(store.first.keys.meta, mapping=change)
 
     with pytest.raises(StateChanged):
         await apply(store, rating("u", "tea", 3))
-    assert await store.redis.keys() == [store.keys.meta]
+    assert await store.redis.keys() == [store.first.keys.meta]
 
 
 async def test_a_scan_across_a_restart_is_not_trusted(make_store, own_redis):

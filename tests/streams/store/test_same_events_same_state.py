@@ -10,7 +10,14 @@ import numpy as np
 import pytest
 from hypothesis import settings as hypothesis_settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, precondition, rule, run_state_machine_as_test
+from hypothesis.stateful import (
+    RuleBasedStateMachine,
+    initialize,
+    precondition,
+    rule,
+    run_state_machine_as_test,
+)
+from redis import Redis
 
 from recallmodels import recall
 from recallstream.answering.models import Models
@@ -32,6 +39,7 @@ from recallstream.store.layout import RATING, ROW, decode_row
 from recallstream.store.reads import StoredItem, read_items
 from recallstream.store.store import Store
 from recallstream.store.sweep import sweep
+from tests.faults import checks
 from tests.servers.redis import url_of
 from tests.streams.store.driving import scored, start_mirror
 from tests.streams.store.plain import PlainStore
@@ -67,9 +75,11 @@ kinds = [ratings] * 5 + [shown] * 4 + [described] * 2 + [erasures, trials]
 events = st.tuples(st.sampled_from(kinds).flatmap(lambda kind: kind), times)
 
 
-async def new_store(stack, url, cap=CAP):
+async def new_store(stack, url, cap=CAP, shards=1):
     prefix = f"p{secrets.token_hex(4)}."
-    settings = load_settings(redis=url, prefix=prefix, scale="0,10", history_cap=cap, hash_key="k")
+    settings = load_settings(
+        redis=url, prefix=prefix, scale="0,10", history_cap=cap, hash_key="k", shards=shards
+    )
     store = Store(await stack.enter_async_context(connect(settings)), settings)
     await store.open(create=True)
     return store
@@ -82,15 +92,15 @@ async def write(store, batch, spans=()):
     await store.write(changes, spans)
 
 
-async def dump(store):
-    """Every byte but the feed, the positions and the store's own description."""
-    keys, found = store.keys, {}
-    async for page in store.scan(keys.base, count=10_000):
-        for key in set(page) - {keys.meta, keys.feed, keys.positions}:
-            is_list = await store.redis.type(key) == b"list"
-            value = await (store.redis.lrange(key, 0, -1) if is_list else store.redis.hgetall(key))
-            found[key.removeprefix(keys.base)] = value
-    return found
+def dump(store):
+    with Redis.from_url(store.settings.redis.get_secret_value(), protocol=2) as client:
+        found = checks.dump(client, store.settings.prefix)
+    return {key.partition(b":")[2]: value for key, value in found.items()}
+
+
+async def sweep_all(store):
+    for shard in store.shards:
+        await sweep(shard, expired=False)
 
 
 def answers(models, histories):
@@ -143,7 +153,10 @@ class Ingesting(RuleBasedStateMachine):
         super().__init__()
         self.url, self.runner, self.stack = url, asyncio.Runner(), AsyncExitStack()
         self.plain, self.positions = PlainStore(CAP), {}
-        self.store = self.runner.run(new_store(self.stack, url))
+
+    @initialize(shards=st.sampled_from([1, 3]))
+    def create(self, shards):
+        self.store = self.runner.run(new_store(self.stack, self.url, shards=shards))
         self.follower = self.runner.run(start_mirror(self.stack, self.store))
 
     @rule(
@@ -162,21 +175,21 @@ class Ingesting(RuleBasedStateMachine):
 
     @rule()
     def clean_up(self):
-        self.runner.run(sweep(self.store, expired=False))
+        self.runner.run(sweep_all(self.store))
 
     @precondition(lambda self: self.plain.events)
     @rule(chance=st.randoms(use_true_random=False))
     def another_order_stores_the_same_bytes(self, chance):
         async def check():
-            other = await new_store(self.stack, self.url)
+            other = await new_store(self.stack, self.url, shards=chance.choice([1, 2]))
             shuffled = chance.sample(self.plain.events, len(self.plain.events))
             while shuffled:
                 await write(
                     other, [shuffled.pop() for _ in range(chance.randint(1, len(shuffled)))]
                 )
             for store in (other, self.store):
-                await sweep(store, expired=False)
-            assert await dump(other) == await dump(self.store)
+                await sweep_all(store)
+            assert dump(other) == dump(self.store)
 
         self.runner.run(check())
 

@@ -134,7 +134,9 @@ async def test_any_order_gives_the_same_store_and_a_feed_that_tells_of_it(fresh,
     dumps = []
     for _ in range(2):
         store, events = await fresh(), chance.sample(plain.events * 2, 2 * len(plain.events))
-        follower = Follower(store, b"0", await store.redis.hget(store.keys.meta, "feed_token"))
+        follower = Follower(
+            store.first, b"0", await store.redis.hget(store.first.keys.meta, "feed_token"), {}
+        )
         crowd = set()
         while events:
             await write(store, [events.pop() for _ in events[: chance.randint(1, 9)]])
@@ -143,6 +145,6 @@ async def test_any_order_gives_the_same_store_and_a_feed_that_tells_of_it(fresh,
         for user in "uv":
             assert await history(store, user) == sorted(plain.history(user))
         if seed % 5:
-            assert crowd == rows_in(*[pack async for pack in scan_crowd_rows(store)])
-        dumps.append(await dump(store))
+            assert crowd == rows_in(*[pack async for pack in scan_crowd_rows(store.first)])
+        dumps.append(dump(store))
     assert dumps[0] == dumps[1]

@@ -26,15 +26,21 @@ local function digits(number)
   return string.format('%.0f', number)
 end
 
--- Redis can drop the torn end of its AOF, yet apply that half of a script at its next restart.
--- The count then runs ahead of its copy, which later scripts set from the count that they saw.
-local function count_write()
-  call('HSET', keys.meta, 'writes_seen', digits(call('HINCRBY', keys.meta, 'writes', 1)))
+-- A shard is torn if it holds half of a script: one that failed, or the end of an AOF that Redis
+-- dropped, yet applied at its next restart. The count of writes then runs ahead of its copy.
+local function is_torn()
+  local counts = call('HMGET', keys.meta, 'writes', 'writes_seen')
+  return tonumber(counts[1]) ~= tonumber(counts[2])
 end
 
-local function count_write_unless_torn()
-  local counts = call('HMGET', keys.meta, 'writes', 'writes_seen')
-  if counts[1] and tonumber(counts[1]) == tonumber(counts[2]) then count_write() end
+local writes
+
+local function begin_write()
+  if not is_torn() then writes = call('HINCRBY', keys.meta, 'writes', 1) end
+end
+
+local function end_write()
+  if writes then call('HSET', keys.meta, 'writes_seen', digits(writes)) end
 end
 
 -- For each name, the time up to which its events are void: its erasure, or `floor` if later.
@@ -63,4 +69,17 @@ local function drop_void_ratings(user, cursor)
     if time_of(page[2][2 * n]) <= limit then call('HDEL', key, items[n]) end
   end
   return page[1], #items
+end
+
+-- Returns whether the item had any part or inline content from up to that time.
+local function drop_content_until(item, limit)
+  local parts, dropped = call('HGETALL', keys.item .. item), 0
+  for p = 1, #parts, 2 do
+    if time_of(parts[p + 1]) <= limit then
+      dropped = dropped + call('HDEL', keys.item .. item, parts[p])
+    end
+  end
+  local inline = call('HGET', keys.inline, item)
+  if inline and time_of(inline) <= limit then dropped = dropped + call('HDEL', keys.inline, item) end
+  return dropped > 0
 end

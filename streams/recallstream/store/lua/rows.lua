@@ -1,4 +1,7 @@
 -- Sorted lists of rows: a user's takes, their untaken rows, and their trials.
+--
+-- No command here loses a row if the script stops after it, or if Redis replays it on a list that
+-- has extra rows. So repair.lua can mend a torn shard from what it holds.
 
 -- How many rows at the head of a sorted list satisfy `holds`.
 local function count_while(key, holds)
@@ -10,9 +13,18 @@ local function count_while(key, holds)
   return low
 end
 
+-- Returns the rows. They go by value, since a count could later stand for others.
+local function drop_head(key, count)
+  local rows = count > 0 and call('LRANGE', key, 0, count - 1) or {}
+  for _, row in ipairs(rows) do call('LREM', key, 1, row) end
+  return rows
+end
+
+-- Returns how many rows it dropped one by one.
 local function drop_rows_until(key, limit)
-  local void = count_while(key, function(row) return time_of(row) <= limit end)
-  if void > 0 then call('LTRIM', key, void, -1) end
+  local last = call('LINDEX', key, -1)
+  if last and time_of(last) <= limit then call('UNLINK', key) end
+  return #drop_head(key, count_while(key, function(row) return time_of(row) <= limit end))
 end
 
 -- Returns the list's length.
@@ -21,6 +33,18 @@ local function append_rows(key, rows)
   for first = 1, #rows, PAGE do
     length = call('RPUSH', key, unpack(rows, first, math.min(first + PAGE - 1, #rows)))
   end
+  return length
+end
+
+-- In one step, put `rows` in place of the list, or of its last `count`. Returns its length.
+local function replace_rows(key, rows, count)
+  local scratch = keys.scratch .. input.token
+  if count then
+    call('COPY', key, scratch)
+    call('LTRIM', scratch, 0, -count - 1)
+  end
+  local length = append_rows(scratch, rows)
+  if length > 0 then call('RENAME', scratch, key) else call('DEL', key) end
   return length
 end
 
@@ -72,8 +96,7 @@ local function merge_rows(key, rows, from)
     if not last or precedes(last, row, 10) then merged[#merged + 1] = row end
   end
   for rest = t, #tail do merged[#merged + 1] = tail[rest] end
-  call('LTRIM', key, 0, -#tail - 1)
-  return append_rows(key, merged)
+  return #merged > #tail and replace_rows(key, merged, #tail) or 0
 end
 
 -- Add the sorted `rows` that the list lacks. Returns its length, or 0 if it hasn't grown.
@@ -83,7 +106,7 @@ local function merge_into(key, rows)
     if not last or precedes(last, row, 10) then
       last, length = row, call('RPUSH', key, row)
     elseif #rows - r >= MANY_ROWS then
-      return merge_rows(key, rows, r)
+      return math.max(length, merge_rows(key, rows, r))
     else
       length = math.max(length, insert_row(key, row))
     end
@@ -100,12 +123,12 @@ local function note_stand_ins(user)
   note_rows(news.added, user, call('LRANGE', keys.untaken .. user, -input.history_cap, -1))
 end
 
--- Returns whether that was the end of the user's takes. The feed is then given their stand-ins.
+-- Returns whether that was the end of the user's takes, and how many rows it cost. The feed is then
+-- given their stand-ins.
 local function drop_history_until(user, limit)
   local had_takes = not has_no_take(user)
-  drop_rows_until(keys.takes .. user, limit)
-  drop_rows_until(keys.untaken .. user, limit)
-  if not (had_takes and has_no_take(user)) then return false end
+  local cost = drop_rows_until(keys.takes .. user, limit) + drop_rows_until(keys.untaken .. user, limit)
+  if not (had_takes and has_no_take(user)) then return false, cost end
   note_stand_ins(user)
-  return true
+  return true, cost + #news.added[#news.added]
 end

@@ -2,7 +2,7 @@
 local budget = 4 * PAGE
 local unfinished = {}
 
-count_write_unless_torn()
+begin_write()
 
 for _, job in ipairs(input.jobs) do
   local key, cursor = unpack(job)
@@ -13,15 +13,14 @@ for _, job in ipairs(input.jobs) do
     if next_cursor ~= '0' then unfinished[#unfinished + 1] = {key, next_cursor} end
     budget = budget - seen - 5
   elseif key:sub(1, -9) == keys.takes then
-    if drop_history_until(key:sub(-8), input.horizon) then
+    local has_lost_takes, cost = drop_history_until(key:sub(-8), input.horizon)
+    if has_lost_takes then
       -- To a worker whose clock is behind, this is news: it must drop those takes first.
       table.insert(news.erased_users, key:sub(-8) .. struct.pack('>I8', input.horizon))
-      budget = budget - #news.added[#news.added]
     end
-    budget = budget - 20
+    budget = budget - cost - 20
   else
-    drop_rows_until(key, input.horizon)
-    budget = budget - 10
+    budget = budget - drop_rows_until(key, input.horizon) - 10
   end
 end
 
@@ -31,4 +30,5 @@ for _, mark in ipairs(input.swept) do
   if call('HGET', key, name) == time then call('HDEL', key, name) end
 end
 append_to_feed()
+end_write()
 return unfinished

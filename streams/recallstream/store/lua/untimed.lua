@@ -55,12 +55,8 @@ local function drop_replaced_before(key, time, latest)
   local head = rows_between(key, 0, time)
   local kept, replaced = split_replaced(latest, head)
   if #replaced > 0 then
-    call('LTRIM', key, #head, -1)
-    for last = #kept, 1, -PAGE do
-      local page = {}
-      for n = last, math.max(1, last - PAGE + 1), -1 do page[#page + 1] = kept[n] end
-      call('LPUSH', key, unpack(page))
-    end
+    for _, row in ipairs(call('LRANGE', key, #head, -1)) do kept[#kept + 1] = row end
+    replace_rows(key, kept)
   end
   return replaced
 end

@@ -8,7 +8,7 @@ if format == input.from then
 elseif format ~= input.between then
   return #input.histories
 end
-count_write_unless_torn()
+begin_write()
 
 for item, parts in pairs(input.items) do
   for part, value in pairs(parts) do call('HSET', keys.item .. item, part, value) end
@@ -23,9 +23,8 @@ while budget > 0 and done < #input.histories do
     table.insert(row:byte(9) == 1 and takes or untaken, row)
   end
   if #takes > 0 then
-    call('DEL', key)
-    append_rows(keys.takes .. key:sub(-8), takes)
-    append_rows(key, untaken)
+    replace_rows(keys.takes .. key:sub(-8), takes)
+    replace_rows(key, untaken)
   end
   budget = budget - #takes - #untaken - 5
 end
@@ -34,7 +33,8 @@ if input.reached and done == #input.histories then
   call('HSET', keys.meta, 'upgrade_reached', input.reached)
 end
 if input.to then
-  call('HSET', keys.meta, 'format', input.to)
+  call('HSET', keys.meta, 'format', input.to, 'shards', '1')
   call('HDEL', keys.meta, 'upgrade_reached')
 end
+end_write()
 return done

@@ -2,12 +2,12 @@
 -- Lua has no rollback, so every refusal comes before the first write.
 
 local meta = call('HMGET', keys.meta,
-  'format', 'hasher', 'scale', 'restoring', 'writes', 'writes_seen')
+  'format', 'hasher', 'scale', 'shards', 'restoring')
 for n, expected in ipairs(input.expected) do
   if (meta[n] or '') ~= expected then return {'replaced'} end
 end
-local is_restoring = meta[4]
-if tonumber(meta[5]) ~= tonumber(meta[6]) then return {'torn'} end
+local is_restoring = meta[5]
+if is_torn() then return {'torn'} end
 
 -- The fence: a stored position below the batch's start means that Redis has lost events.
 local moved = news.positions
@@ -17,12 +17,13 @@ for _, span in ipairs(input.spans) do
   if input.fenced and stored < start then return {'behind'} end
   if finish > stored or not input.fenced then moved[#moved + 1] = {name, finish} end
 end
+-- This shard has it all, and the batch is being read again for another.
+if #input.spans > 0 and #moved == 0 then return {'ok'} end
 
 -- The latest value wins. Returns whether this one did, and the one that it replaced.
 local function put_latest(key, field, value)
-  if call('HSETNX', key, field, value) == 1 then return true end
   local old = call('HGET', key, field)
-  if not precedes(old, value, 9) then return false end
+  if old and not precedes(old, value, 9) then return false end
   call('HSET', key, field, value)
   return true, old
 end
@@ -44,15 +45,10 @@ end
 local function erase_items(items, times)
   for n, item in ipairs(items) do
     if put_latest(keys.erased_items, item, times[n]) then
-      local until_, parts = time_of(times[n]), call('HGETALL', keys.item .. item)
-      for p = 1, #parts, 2 do
-        if time_of(parts[p + 1]) <= until_ then call('HDEL', keys.item .. item, parts[p]) end
-      end
-      local inline = call('HGET', keys.inline, item)
-      if inline and time_of(inline) <= until_ then call('HDEL', keys.inline, item) end
+      local until_ = time_of(times[n])
+      if drop_content_until(item, until_) then table.insert(news.described_items, item) end
       call('HSET', keys.unswept_items, item, times[n])
       table.insert(news.erased_items, {item, until_})
-      table.insert(news.described_items, item)
     end
   end
 end
@@ -122,8 +118,8 @@ local function add_rows(prefix, cap, users, rows_of_user, is_for_crowd)
     local excess = merge_into(key, rows) - cap
     if is_fed then note_rows(news.added, user, rows) end
     if excess > 0 then
-      if is_fed then note_rows(news.removed, user, call('LRANGE', key, 0, excess - 1)) end
-      call('LTRIM', key, -cap, -1)
+      local oldest = drop_head(key, excess)
+      if is_fed then note_rows(news.removed, user, oldest) end
     end
   end
 end
@@ -138,7 +134,7 @@ end
 local function always() return true end
 local function never() return false end
 
-if input.size > 0 then count_write() end
+begin_write()
 local lost_a_take = drop_replaced_rows(input.takes, input.untaken)
 feed_replaced_rows()
 erase_users(unpack(input.erased_users))
@@ -156,4 +152,5 @@ end
 if not is_restoring then append_to_feed() end
 -- Last, so that a call that failed half way is run again.
 for _, position in ipairs(moved) do call('HSET', keys.positions, position[1], digits(position[2])) end
+end_write()
 return {'ok'}
