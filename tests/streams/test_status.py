@@ -42,7 +42,7 @@ def test_a_working_service_has_no_problem_and_no_lag(service):
 
     report = eventually(settled)
 
-    assert report["store"] == {"format": "2", "scale": "1,5,1"}
+    assert report["store"] == {"format": "2", "scale": "1,5,1", "shards": 1}
     assert [w["role"] for w in report["workers"].values()] == [["ingest", "recall", "predict"]] * 2
     assert report["dead_letters"] == len(service.records("dead-letters"))
     assert report["lag"].keys() == {"ingest", "recall", "predict"}

@@ -84,7 +84,7 @@ async def test_untaken_rows_count_only_while_their_user_has_no_take(
     if cause == "an erasure":
         await apply(store, erasure(user_id="b", time=THEN - DAY))
     else:
-        monkeypatch.setattr("recallstream.store.store.now", lambda: now() + 10 * DAY * SECOND)
+        monkeypatch.setattr("recallstream.store.shard.now", lambda: now() + 10 * DAY * SECOND)
         await sweep(store.first, expired=True)
         await apply(store, rating("z", "z", None))  # So that there is a position to wait for.
     assert await agreed(store, running) == {"peg"}
