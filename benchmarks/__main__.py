@@ -9,7 +9,7 @@ import click
 from benchmarks.plot import plot_sizes
 from benchmarks.service.rig import apache_kafka
 
-IN_PROCESS = ("rating", "recall", "new", "items", "commands")
+IN_PROCESS = ("rating", "recall", "new", "items", "commands", "evaluate")
 ON_SERVERS = ("ingest", "mapped", "answers", "crowd", "latency", "size")
 
 

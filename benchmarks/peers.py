@@ -18,6 +18,7 @@ from recallmodels.evaluation.rating.protocols import Backtest, stream_cases
 from recallmodels.rating import Caps
 
 Predictor = Callable[[RatingLog, Ints, Ints], Floats]
+TUNED_SVD = {"n_factors": 150, "n_epochs": 35, "lr_all": 0.01, "reg_all": 0.1, "random_state": 0}
 
 
 def blend(log: RatingLog, train: Ints, test: Ints, caps: Caps | None = None) -> Floats:
@@ -38,7 +39,7 @@ def fit_surprise(name: str, log: RatingLog, train: Ints) -> Any:
     model = {
         "KNNBaseline": surprise.KNNBaseline(sim_options=similarity, verbose=False),
         "SlopeOne": surprise.SlopeOne(),
-        "SVD": surprise.SVD(n_factors=150, n_epochs=35, lr_all=0.01, reg_all=0.1, random_state=0),
+        "SVD": surprise.SVD(**TUNED_SVD),
         "BaselineOnly": surprise.BaselineOnly(verbose=False),
     }[name]
     data = surprise.Dataset(surprise.Reader(rating_scale=(log.scale.low, log.scale.high)))

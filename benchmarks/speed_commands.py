@@ -30,7 +30,6 @@ def measure(quick):
             "--help": ["--help"],
             "demo": ["demo"],
             "replay, 80,000 ratings and 20,000 requests": ["replay", folder / "u1.jsonl"],
-            "evaluate ratings, MovieLens 100k": ["evaluate", "ratings", *ratings],
             "evaluate recall, Online Retail": ["evaluate", "recall", *shop],
             "tune ratings, MovieLens 100k": ["tune", "ratings", *ratings, "--output", folder / "a"],
             "tune recall, Online Retail": ["tune", "recall", *shop, "--output", folder / "b"],

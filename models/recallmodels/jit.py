@@ -13,6 +13,9 @@ from typing import Any, TypeVar, cast
 import numba
 from llvmlite import ir  # type: ignore[import-untyped]
 from numba.core import cgutils, types
+from numba.core.caching import FunctionCache
+from numba.core.runtime.nrt import rtsys
+from numba.cpython import hashing  # noqa: F401  It defines symbols that cached code may need.
 from numba.extending import intrinsic, register_jitable
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -36,13 +39,23 @@ def _source_digest(package: str) -> str:
     return hashlib.sha256(b"".join(map(Path.read_bytes, sources))).hexdigest()[:12]
 
 
+class _Cache(FunctionCache):  # type: ignore[misc]
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        """numba would first import its whole compiler, and SciPy. Cached code needs neither."""
+        rtsys.initialize(target_context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(sig, target_context)
+
+
 def _cached(function: F, **options: bool) -> F:
     # numba notices a change only in a kernel's own file, and would go on running the old code of
     # what it calls. Nor does it notice NUMBA_BOUNDSCHECK. But the name is part of the cache's key.
     function.__qualname__ += "_" + _source_digest(function.__module__.split(".")[1])
     if numba.config.BOUNDSCHECK:
         function.__qualname__ += "_checked"
-    return cast(F, numba.njit(cache=True, nogil=True, error_model="numpy", **options)(function))
+    compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
+    compiled._cache = _Cache(function)
+    return cast(F, compiled)
 
 
 def kernel(function: F) -> F:

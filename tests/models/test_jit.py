@@ -1,6 +1,8 @@
 """What `recallmodels.jit` takes from numba's private parts still works."""
 
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import numba
@@ -10,6 +12,7 @@ from numba.core.errors import NumbaError
 
 import recallmodels
 from recallmodels import jit
+from recallmodels.rating.collection import shared_ranks
 from recallmodels.rating.retrieval import rank_weighted_mean
 
 
@@ -34,6 +37,19 @@ def test_a_kernels_cache_is_named_after_the_source_of_its_whole_package():
     digest = jit._source_digest("rating")
     cache = Path(rank_weighted_mean.stats.cache_path)
     assert list(cache.glob(f"retrieval.rank_weighted_mean_{digest}*.nbi"))
+
+
+CACHED = """
+import sys, numpy
+from recallmodels.rating.collection import shared_ranks
+print(shared_ranks(numpy.ones(2), numpy.array([0, 2])), "numba.np.arraymath" in sys.modules)
+"""
+
+
+def test_a_cached_kernel_runs_in_a_process_that_never_loads_the_compiler():
+    shared_ranks(np.ones(2), np.array([0, 2]))
+    done = subprocess.run([sys.executable, "-c", CACHED], capture_output=True, text=True)
+    assert done.stdout == "[0.5 0.5] False\n", done.stderr
 
 
 def test_memmove_copies_overlapping_cells_and_prefetch_takes_any_address():

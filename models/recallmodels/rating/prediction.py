@@ -125,7 +125,7 @@ def predict(
             if explain:
                 batch.explanations = _explain(ratings, estimates, batch, names)
             batches.append(batch)
-    return batches[0] if len(batches) == 1 else _joined(batches)
+    return joined(batches)
 
 
 def warm_up() -> None:
@@ -214,7 +214,9 @@ def _explain(
     return explanations
 
 
-def _joined(batches: list[Predictions]) -> Predictions:
+def joined(batches: list[Predictions]) -> Predictions:
+    if len(batches) == 1:
+        return batches[0]
     return Predictions(
         [item_id for batch in batches for item_id in batch.item_id],
         np.concatenate([batch.rating for batch in batches]),

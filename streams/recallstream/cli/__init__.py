@@ -20,6 +20,7 @@ from recallstream.cli import (
     tune,
 )
 from recallstream.errors import RecallstreamError
+from recallstream.runtime.garbage import collect_garbage_rarely
 
 
 class _Commands(click.Group):
@@ -36,6 +37,7 @@ class _Commands(click.Group):
 @click.version_option(package_name="recallstream")
 def main() -> None:
     """Recall and rating prediction beside a live recommender, on Kafka and Redis."""
+    collect_garbage_rarely()
 
 
 for command in (

@@ -134,7 +134,7 @@ def _evaluate_takes(
 ) -> None:
     from recallmodels import recall
     from recallmodels.evaluation import recall as protocols
-    from recallstream.offline import inputs, reports
+    from recallstream.offline import recall_log, reports
     from recallstream.settings import check_names, weights_in
 
     if plot:
@@ -142,7 +142,7 @@ def _evaluate_takes(
     check_names("--method", methods, recall.METHODS)
     weights = weights_in(settings, "recall_weights", recall.Weights)
     tables = file, table_options, items, items_options
-    log, bad_rows = inputs.load_recall_log(*tables, settings, may_be_ratings=is_next)
+    log, bad_rows = recall_log.load_recall_log(*tables, settings, may_be_ratings=is_next)
     with working("Recalling") as progress:
         report = (protocols.evaluate_next if is_next else protocols.evaluate_recall)(
             log.catalogue,

@@ -103,7 +103,7 @@ def tune_recall(
 ) -> None:
     """Fit the recall blend to the revisits and the next new items in FILE, or in the store."""
     from recallstream.offline.blends import RECALL
-    from recallstream.offline.inputs import load_recall_log
+    from recallstream.offline.recall_log import load_recall_log
 
     if items and not file:
         raise click.UsageError("--items goes with a FILE. The store has its own items.")

@@ -8,7 +8,7 @@ from recallmodels.evaluation.rating import tune_ratings
 from recallmodels.evaluation.recall import tune_recall
 from recallmodels.scale import Scale
 from recallstream.offline import reports, stored
-from recallstream.offline.inputs import RecallLog
+from recallstream.offline.recall_log import RecallLog
 from recallstream.store.store import Store
 
 

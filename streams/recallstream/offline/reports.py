@@ -1,12 +1,16 @@
 """Results as text for people, and as plain data for `--json`."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, fields, is_dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from recallmodels.evaluation.measures import CurvePoint, Difference, Measure
-from recallmodels.evaluation.rating import RatingReport, RatingTuning
-from recallmodels.evaluation.recall import RecallQuality, RecallReport, RecallTuning
+
+if TYPE_CHECKING:  # Each command loads only one of these.
+    from recallmodels.evaluation.rating import RatingReport, RatingTuning
+    from recallmodels.evaluation.recall import RecallQuality, RecallReport, RecallTuning
 
 SIGNIFICANCE = 0.05
 _MARGINS = "± is the wider side of a 95% interval that resamples users."

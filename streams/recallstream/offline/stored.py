@@ -12,7 +12,7 @@ from recallmodels.evaluation.rating import RatingLog
 from recallmodels.scale import Scale
 from recallmodels.times import as_datetimes
 from recallstream.answering.models import Models
-from recallstream.offline.inputs import RecallLog, imitated
+from recallstream.offline.recall_log import RecallLog, imitated
 from recallstream.store.layout import decode_row
 from recallstream.store.reads import (
     read_erased_items,

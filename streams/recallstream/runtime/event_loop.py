@@ -1,7 +1,6 @@
 """The event loop that commands run on, and the interpreter's settings that suit it."""
 
 import asyncio
-import gc
 import sys
 from collections.abc import Coroutine
 from typing import Any, TypeVar
@@ -9,6 +8,7 @@ from typing import Any, TypeVar
 import uvloop
 
 from recallstream.runtime.asyncio_internals import drop_writes_to_closed_streams
+from recallstream.runtime.garbage import collect_garbage_rarely
 
 Result = TypeVar("Result")
 
@@ -17,8 +17,7 @@ def new_event_loop() -> asyncio.AbstractEventLoop:
     drop_writes_to_closed_streams()
     # The models' thread needs the GIL between kernels, and would wait 5 ms each time.
     sys.setswitchinterval(0.00005)
-    # A batch is thousands of short-lived objects. Each collection would also walk numba's.
-    gc.set_threshold(50_000, 20, 100)
+    collect_garbage_rarely()
     return uvloop.new_event_loop()
 
 

@@ -2,16 +2,21 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
+from itertools import groupby
 
 import numpy as np
 
 from recallmodels.arrays import Flags, Floats, Ints
 from recallmodels.evaluation.progress import Advance
 from recallmodels.evaluation.rating.log import RatingLog
-from recallmodels.rating import Caps, Ratings, Weights, predict
+from recallmodels.frames import Column
+from recallmodels.rating import Caps, Predictions, Ratings, Weights, predict
+from recallmodels.rating.prediction import joined
 from recallmodels.times import as_datetimes
 
 FOLDS = 5
+_ROWS_AT_ONCE = 2_000
 
 
 @dataclass
@@ -51,9 +56,7 @@ class Backtest:
         ratings = Ratings(self.log.scale)
         self.log.load_into(ratings, train)
         self.round[test] = self.round.max() + 1
-        by_user = test[np.argsort(self.log.users[test], kind="stable")]
-        for rows in np.split(by_user, np.flatnonzero(np.diff(self.log.users[by_user])) + 1):
-            self._ask(ratings, rows)
+        self._ask(ratings, test[np.argsort(self.log.users[test], kind="stable")])
 
     def stream(self, rows: Ints, cases: Ints) -> None:
         """Learn `rows` in order, first predicting those at the positions `cases`."""
@@ -67,29 +70,38 @@ class Backtest:
         return np.flatnonzero(self.known)
 
     def _ask(self, ratings: Ratings, rows: Ints) -> None:
-        log = self.log
-        self.advance(len(rows))
+        """One request for each run of rows with the same user."""
         if not len(ratings):  # The service would answer that it has no data.
+            self.advance(len(rows))
             return
-        user, times = int(log.users[rows[0]]), as_datetimes(log.times[rows]) if log.timed else None
-        items = [log.item_ids[item] for item in log.items[rows].tolist()]
-        self.known[rows], self.history[rows] = len(ratings), ratings.count_of(user)
-        for method, answers in self.answers.items():
-            found = predict(
-                ratings,
-                user,
-                items,
-                method=method,
-                time=times,
-                weights=self.weights,
-                caps=self.caps,
-            )
-            answers.rating[rows], answers.rounded[rows] = found.rating, found.rounded
-            own_basis = "item" if method == "community" else "neighbours"
-            answers.fallback[rows] = [basis != own_basis for basis in found.basis]
-            answers.capped[rows] = found.capped
-            if self.keep_parts and method == "blend":
-                self.parts.append(found.parts)
+        self.known[rows] = len(ratings)
+        for start in range(0, len(rows), _ROWS_AT_ONCE):
+            some = rows[start : start + _ROWS_AT_ONCE]
+            requests = list(self._requests(some))
+            counts = [ratings.count_of(user) for user, _, _ in requests]
+            self.history[some] = np.repeat(counts, [len(items) for _, items, _ in requests])
+            for method in self.methods:
+                ask = partial(predict, ratings, method=method, weights=self.weights, caps=self.caps)
+                self._keep(method, some, [ask(u, items, time=t) for u, items, t in requests])
+            self.advance(len(some))
+
+    def _requests(self, rows: Ints) -> Iterator[tuple[int, list[str], Column]]:
+        log, start = self.log, 0
+        items = [log.item_ids[n] for n in log.items[rows].tolist()]
+        times = as_datetimes(log.times[rows])
+        for user, run in groupby(log.users[rows].tolist()):
+            end = start + len(list(run))
+            yield user, items[start:end], times[start:end] if log.timed else None
+            start = end
+
+    def _keep(self, method: str, rows: Ints, found: list[Predictions]) -> None:
+        answers, whole = self.answers[method], joined(found)
+        answers.rating[rows], answers.rounded[rows] = whole.rating, whole.rounded
+        own_basis = "item" if method == "community" else "neighbours"
+        answers.fallback[rows] = [basis != own_basis for basis in whole.basis]
+        answers.capped[rows] = whole.capped
+        if self.keep_parts and method == "blend":
+            self.parts.append(whole.parts)
 
 
 def folds(log: RatingLog, seed: int | None) -> Iterator[tuple[Ints, Ints]]:
