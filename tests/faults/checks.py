@@ -72,12 +72,16 @@ def dump(client, prefix):
     for name, plain in names.items():
         if plain.startswith((keys.takes, keys.untaken, keys.trials, keys.scratch)):
             pipeline.lrange(name, 0, -1)
+        elif plain == keys.trial_users:
+            pipeline.zrange(name, 0, -1)
         else:
             pipeline.hgetall(name)
     found = {}
     for plain, value in zip(names.values(), pipeline.execute(), strict=True):
         if plain not in found:
             found[plain] = value
+        elif plain == keys.trial_users:
+            found[plain] = sorted(found[plain] + value)
         elif plain == keys.erased_items:
             assert found[plain] == value, "every shard is told of an item's erasure"
         else:

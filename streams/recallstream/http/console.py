@@ -7,6 +7,7 @@ import asyncio
 import secrets
 from collections import Counter
 from collections.abc import Awaitable, Callable
+from dataclasses import asdict
 from importlib.resources import files
 from typing import Annotated, Any, TypeVar
 
@@ -28,7 +29,7 @@ from recallstream.http.asking import SERVER_SECONDS, answerer_for
 from recallstream.http.bodies import Handler, Refusal, read_body, respond
 from recallstream.http.titles import find_items, label_of
 from recallstream.runtime.health import PASSING, describe_fault
-from recallstream.store.experiments import Results, experiment_results
+from recallstream.store.experiments import Sample, sampled_results
 from recallstream.store.histories import StoredHistory, read_histories
 from recallstream.store.reads import read_items
 
@@ -205,10 +206,10 @@ class Console:
         return {"items": [label_of(each.item_id, each.content) for each in items if each.content]}
 
     async def _experiments(self, _: bytes) -> Facts:
-        return dict(vars(await self._counts.submit(None)))
+        return asdict(await self._counts.submit(None))
 
-    async def _count_trials(self, callers: list[None]) -> list[Results]:
-        return [await experiment_results(self._context.store)] * len(callers)
+    async def _count_trials(self, callers: list[None]) -> list[Sample]:
+        return [await sampled_results(self._context.store)] * len(callers)
 
 
 async def _file(request: web.Request) -> web.Response:

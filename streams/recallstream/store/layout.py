@@ -42,6 +42,7 @@ class Keys:
         self.erased_items = base + b"erased-items"
         self.unswept_users = base + b"unswept-users"
         self.unswept_items = base + b"unswept-items"
+        self.trial_users = base + b"trial-users"
         self.absent = base + b"absent"
         """Never written. `Shard.call` says what it is for."""
         # These three are only in the first shard.

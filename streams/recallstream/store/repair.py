@@ -26,6 +26,10 @@ async def repair(shard: Shard) -> None:
     async def step(**work: Any) -> int:
         return int(await shard.call("repair", **{"erased_items": {}, "lists": []} | work))
 
+    async def mend(lists: list[bytes]) -> None:
+        while lists:
+            lists = lists[await step(lists=lists) :]
+
     log.warning("Shard %s holds half of a write. Repairing it", shard)
     async with shard.undisturbed("a repair"):
         async for page in shard.scan(keys.scratch):
@@ -33,8 +37,10 @@ async def repair(shard: Shard) -> None:
         async for tombstones in shard.scan_hash(keys.erased_items, count=200):
             await step(erased_items=tombstones)
         async for lists in shard.scan(keys.base + b"[KHT]"):
-            while lists:
-                lists = lists[await step(lists=lists) :]
+            await mend(lists)
+        # A user may have lost their trials and not yet their place in the index.
+        async for users in shard.scan_sorted_set(keys.trial_users):
+            await mend([keys.trials + user for user in users])
         async for page in shard.scan(keys.ratings):
             await clean(shard, page, share=1)
     await step(writes=writes)

@@ -119,6 +119,12 @@ class Shard:
             cursor, page = await self.redis.hscan(key, cursor or 0, count=count)
             yield page
 
+    async def scan_sorted_set(self, key: bytes) -> AsyncIterator[list[bytes]]:
+        cursor = None
+        while cursor != 0:
+            cursor, page = await self.redis.zscan(key, cursor or 0, count=1_000)
+            yield [member for member, _ in page]
+
     async def info(self) -> dict[str, Any]:
         """What this shard's server says of itself and its replication."""
         return dict(await self.redis.info("server", "replication", **self._node()))

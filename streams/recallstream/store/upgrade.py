@@ -1,7 +1,7 @@
 """Bring a store of format 1, which release 0.1 wrote, to format 2.
 
 Format 1 has each item as one value in the hash `items`, and a user's takes among their other rows.
-It is always one shard, on a single Redis.
+It has no index of trials, and is always one shard, on a single Redis.
 """
 
 import json
@@ -26,7 +26,7 @@ async def upgrade(shard: Shard) -> None:
         "between": BETWEEN,
         "whole_items": whole_items,
         "items": {},
-        "histories": [],
+        "lists": [],
     }
 
     async def step(**work: Any) -> int:
@@ -41,12 +41,10 @@ async def upgrade(shard: Shard) -> None:
         on_server, _, at = reached.decode().rpartition(" ")
         cursor = int(at) if on_server == server else None
         while cursor != 0:
-            cursor, histories = await shard.redis.scan(
-                cursor or 0, shard.keys.untaken + b"*", 1_000
-            )
-            while histories:
-                done = await step(histories=histories, reached=f"{server} {cursor}")
-                histories = histories[done:]
+            cursor, lists = await shard.redis.scan(cursor or 0, shard.keys.base + b"[HT]*", 1_000)
+            while lists:
+                done = await step(lists=lists, reached=f"{server} {cursor}")
+                lists = lists[done:]
     await step(to=FORMAT_VERSION)
 
 

@@ -183,6 +183,11 @@ def test_the_page_asks_for_the_token_and_its_recalls_are_not_exposures(page, loc
     assert list(exposures) == [counted["request_id"]]
     assert TOKEN[-10:] not in page.url
 
+    unasked = {"type": "feedback", "request_id": "r", "item_id": "b"}
+    locked.send(*(unasked | {"user_id": f"many-{n}"} for n in range(10_500)))
+    page.get_by_role("button", name="Count again").click()
+    expect(page.locator("#experiments")).to_contain_text("A random sample: 10,000 of 10,50")
+
 
 @pytest.fixture
 def another_site(tmp_path):

@@ -35,6 +35,7 @@ def test_the_sample_opens_with_every_panel_filled_and_nothing_from_outside(page,
     )
     expect(page.locator("#experiments h3")).to_contain_text("made-up")
     expect(page.locator("#experiments .title")).to_have_text(["blend", "similarity"])
+    expect(page.locator("#experiments")).to_contain_text("All 300 users are counted")
     assert all(url.startswith(dev.url + "/") and "ana" not in url for url in fetched)
 
 

@@ -74,6 +74,7 @@ def every_byte(client):
     readers = {
         b"hash": client.hgetall,
         b"list": lambda key: client.lrange(key, 0, -1),
+        b"zset": lambda key: client.zrange(key, 0, -1),
         b"stream": client.xrange,
     }
 

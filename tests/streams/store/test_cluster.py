@@ -13,6 +13,7 @@ from recallstream.errors import RecallstreamError
 from recallstream.settings import load_settings
 from recallstream.store import shard as shard_module
 from recallstream.store.connection import connect
+from recallstream.store.experiments import sampled_results
 from recallstream.store.export import export
 from recallstream.store.histories import read_histories
 from recallstream.store.restore import restore
@@ -95,6 +96,8 @@ async def test_the_same_events_give_the_same_state_and_answers(places, closing):
     assert places.on_cluster() == places.on_single()
     for user in USERS[:5]:
         assert await describe_user(cluster, user) == await describe_user(single, user)
+    sample = await sampled_results(cluster, most_users=5)
+    assert (sample.users_read, sample) == (5, await sampled_results(single, most_users=5))
     expected = await answers(single, await start_mirror(closing, single))
     assert any(recalled for _, recalled in expected)
     for mirror in (follower, await start_mirror(closing, cluster)):

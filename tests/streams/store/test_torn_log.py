@@ -59,6 +59,9 @@ async def test_wherever_a_write_is_torn_repair_gives_the_state_of_a_clean_run(
     # Each of these is at risk in its own way: many late rows, a cut history, a value that is
     # replaced before the write is read again, and values that are erased by then.
     earlier += [recommendation(user, "a", time=START + 9 * n) for user in "xy" for n in range(20)]
+    taken = {"type": "feedback", "request_id": "r", "item_id": "a", "time": START}
+    earlier += [taken | {"user_id": "y"}]
+    torn += [taken | {"user_id": "x"}]
     torn += [recommendation("x", "b", time=START + 50 + n) for n in range(22)]
     torn += [erasure(user_id="y", time=START + 30), rating("x", "a", 1, time=START)]
     torn += [rating("z", "a", 1, time=START), {"type": "item", "item_id": "c", "text": "c"}]
@@ -84,6 +87,7 @@ async def test_wherever_a_write_is_torn_repair_gives_the_state_of_a_clean_run(
     replay(client, commands_in(before))
     snapshot = [["RESTORE", key, 0, client.dump(key)] for key in client.scan_iter()]
     risky = [n + 1 for n, command in enumerate(half) if command[0] in (b"LTRIM", b"COPY")]
+    risky += [n for n, command in enumerate(half) if command[0] == b"ZREM"]
     wrong = 0
     for cut in {*range(1, len(half), 25), *risky, len(half) - 1}:
         replay(client, [["FLUSHALL"], *snapshot, *half[:cut], *after])

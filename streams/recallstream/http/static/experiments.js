@@ -5,13 +5,20 @@ import { count, el, gauge, note, percent, span } from "./dom.js";
 const points = (share) => `${share < 0 ? "−" : "+"}${Math.abs(share * 100).toFixed(1)}`;
 
 export async function experimentList(_, ask) {
-  const { experiments, unmatched } = await ask("console/experiments");
-  const shown = Object.entries(experiments).map(([name, result]) => experiment(name, result));
+  const { results, users_read: read, users } = await ask("console/experiments");
+  if (!users) {
+    return [note("None has answered a trigger. Start one with [experiment] in the settings.")];
+  }
+  const { experiments, unmatched } = results;
+  const scope =
+    read < users
+      ? `A random sample: ${count(read)} of ${count(users)} users. ` +
+        "Counts are the sample's. For everyone's, run “recallstream experiment”."
+      : `All ${count(users)} users are counted.`;
   return [
-    ...shown,
-    !shown.length &&
-      note("None has answered a trigger. Start one with [experiment] in the settings."),
+    ...Object.entries(experiments).map(([name, result]) => experiment(name, result)),
     unmatched && note(`Feedback that matches no experiment's answer: ${count(unmatched)}`),
+    note(scope),
   ];
 }
 

@@ -35,6 +35,7 @@ local function mend(key)
   if not is_trials then rows = without_replaced(user, rows) end
   if #rows < #stored or not in_order(stored) then replace_rows(key, rows) end
   drop_head(key, #rows - (is_trials and input.trial_cap or input.history_cap))
+  if is_trials then index_trials(user) end
   return #stored
 end
 

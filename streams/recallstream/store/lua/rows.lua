@@ -114,6 +114,15 @@ local function merge_into(key, rows)
   return length
 end
 
+-- Call it after any change to a user's trials. With equal scores, the set is in the hashes' order.
+local function index_trials(user)
+  if call('EXISTS', keys.trials .. user) == 1 then
+    call('ZADD', keys.trial_users, 0, user)
+  else
+    call('ZREM', keys.trial_users, user)
+  end
+end
+
 -- Such a user's untaken rows stand in for takes in the crowd.
 local function has_no_take(user)
   return call('EXISTS', keys.takes .. user) == 0

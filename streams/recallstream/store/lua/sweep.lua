@@ -21,6 +21,7 @@ for _, job in ipairs(input.jobs) do
     budget = budget - cost - 20
   else
     budget = budget - drop_rows_until(key, input.horizon) - 10
+    if key:sub(1, -9) == keys.trials then index_trials(key:sub(-8)) end
   end
 end
 

@@ -1,12 +1,12 @@
 -- One bounded step from format 1 to format 2. Any worker may take any step, twice if need be.
--- Returns how many of `input.histories` are dealt with.
+-- Returns how many of `input.lists` are dealt with.
 local format = call('HGET', keys.meta, 'format')
 if format == input.from then
   -- From here on, workers of the old release neither store nor recall.
   call('HSET', keys.meta, 'format', input.between, 'hasher', call('HGET', keys.meta, 'fingerprint'))
   call('HDEL', keys.meta, 'fingerprint')
 elseif format ~= input.between then
-  return #input.histories
+  return #input.lists
 end
 begin_write()
 
@@ -16,11 +16,15 @@ for item, parts in pairs(input.items) do
 end
 
 local budget, done = 20 * PAGE, 0
-while budget > 0 and done < #input.histories do
+while budget > 0 and done < #input.lists do
   done = done + 1
-  local key, takes, untaken = input.histories[done], {}, {}
-  for _, row in ipairs(call('LRANGE', key, 0, -1)) do
-    table.insert(row:byte(9) == 1 and takes or untaken, row)
+  local key, takes, untaken = input.lists[done], {}, {}
+  if key:sub(1, -9) == keys.trials then
+    index_trials(key:sub(-8))
+  else
+    for _, row in ipairs(call('LRANGE', key, 0, -1)) do
+      table.insert(row:byte(9) == 1 and takes or untaken, row)
+    end
   end
   if #takes > 0 then
     replace_rows(keys.takes .. key:sub(-8), takes)
@@ -29,7 +33,7 @@ while budget > 0 and done < #input.histories do
   budget = budget - #takes - #untaken - 5
 end
 
-if input.reached and done == #input.histories then
+if input.reached and done == #input.lists then
   call('HSET', keys.meta, 'upgrade_reached', input.reached)
 end
 if input.to then

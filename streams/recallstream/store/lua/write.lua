@@ -33,6 +33,7 @@ local function erase_users(users, times)
     if put_latest(keys.erased_users, user, times[n]) then
       drop_history_until(user, time_of(times[n]))
       drop_rows_until(keys.trials .. user, time_of(times[n]))
+      index_trials(user)
       if drop_void_ratings(user, '0') ~= '0' then
         call('HSET', keys.unswept_users, user, times[n])
       end
@@ -146,6 +147,7 @@ rate(unpack(input.ratings))
 add_rows(keys.takes, input.history_cap, input.takes[1], input.takes[2], always)
 add_rows(keys.untaken, input.history_cap, input.untaken[1], input.untaken[2], has_no_take)
 add_rows(keys.trials, input.trial_cap, input.trials[1], input.trials[2], never)
+for _, user in ipairs(input.trials[1]) do index_trials(user) end
 for _, user in ipairs(lost_a_take) do
   if has_no_take(user) then note_stand_ins(user) end
 end
