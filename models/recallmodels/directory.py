@@ -1,8 +1,9 @@
-"""A hash table that gives each 64-bit user key a small number, its slot, and reuses them."""
+"""A hash table that gives each 64-bit key a small number, its slot, and reuses them."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from recallmodels.arrays import NONE, BrokenInvariant, Ints, Slots
 from recallmodels.jit import inner, routine, widened
@@ -23,7 +24,7 @@ def directory_of(keys: Ints, size: int) -> Directory:
     links[-1] = NONE
     directory = Directory(np.zeros(size, np.int64), links, np.full(size + 1, NONE, np.int32))
     directory.buckets[-1] = 0
-    _enrol_all(directory, keys)
+    enrol_all(directory, keys)
     return directory
 
 
@@ -80,9 +81,20 @@ def look_up(directory: Directory, keys: Ints, slots: Slots) -> None:
 
 
 @routine
-def _enrol_all(directory: Directory, keys: Ints) -> None:
+def enrol_all(directory: Directory, keys: Ints) -> None:
+    """`enrol` each of these new, distinct keys."""
     for key in keys:
         enrol(directory, key)
+
+
+@inner
+def key_of_text(characters: NDArray[np.unsignedinteger[Any]], seed: int) -> int:
+    """A quick 64-bit hash. With a random `seed`, nobody can choose two texts that share one."""
+    state = np.uint64(seed)
+    for character in characters:
+        state = (state ^ np.uint64(character)) * _GOLDEN
+        state ^= state >> np.uint64(32)
+    return np.int64(state)  # type: ignore[return-value]
 
 
 @inner

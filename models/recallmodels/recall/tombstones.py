@@ -1,16 +1,16 @@
 """The time up to which each erased item's rows are void. These are never dropped, so are small."""
 
+import secrets
 from collections.abc import Sequence
 
 import numpy as np
 
 from recallmodels.arrays import NONE, Indices, Ints, padded
-from recallmodels.directory import Directory, directory_of, enrol, slot_of
-from recallmodels.jit import inner, routine
+from recallmodels.directory import Directory, directory_of, enrol, key_of_text, slot_of
+from recallmodels.jit import routine
 from recallmodels.times import UNTIMED
 
 _FEWEST = 16
-_MIXER = np.uint64(0xD6E8FEB86659FD93)
 
 
 class Tombstones:
@@ -26,7 +26,7 @@ class Tombstones:
     def __init__(self) -> None:
         self._directory = directory_of(np.zeros(0, np.int64), _FEWEST)
         self._times: Ints = np.zeros(_FEWEST, np.int64)
-        self._count = 0
+        self._count, self._seed = 0, secrets.randbits(63)
 
     def __len__(self) -> int:
         return self._count
@@ -41,14 +41,14 @@ class Tombstones:
             size = self._count * 5 // 4
             self._directory = directory_of(self._directory.keys, size)
             self._times = padded(self._times, size)
-        self._count += _put(self._directory, self._times, _characters(item_id), time)
+        self._count += _put(self._directory, self._times, self._seed, _characters(item_id), time)
 
     def until(self, item_ids: Sequence[str]) -> Ints:
         """Each item's time, or `UNTIMED` if it was never erased."""
         if not self._count:
             return np.full(len(item_ids), UNTIMED)
         found = np.fromiter(map(len, item_ids), np.int64, len(item_ids))
-        _find(self._directory, self._times, _characters("".join(item_ids)), found)
+        _find(self._directory, self._times, self._seed, _characters("".join(item_ids)), found)
         return found
 
 
@@ -56,20 +56,10 @@ def _characters(text: str) -> Indices:
     return np.frombuffer(text.encode("utf-32-le", "surrogatepass"), np.uint32)
 
 
-@inner
-def _hash(characters: Indices) -> int:
-    """A request hashes a whole history, for which `ids.hash_of` would be too slow."""
-    state = _MIXER
-    for character in characters:
-        state = (state ^ np.uint64(character)) * _MIXER
-        state ^= state >> np.uint64(32)
-    return np.int64(state)  # type: ignore[return-value]
-
-
 @routine
-def _put(directory: Directory, times: Ints, characters: Indices, time: int) -> bool:
+def _put(directory: Directory, times: Ints, seed: int, characters: Indices, time: int) -> bool:
     """Returns whether the item is new."""
-    key = _hash(characters)
+    key = key_of_text(characters, seed)
     slot = slot_of(directory, key)
     if slot == NONE:
         times[enrol(directory, key)] = time
@@ -79,10 +69,10 @@ def _put(directory: Directory, times: Ints, characters: Indices, time: int) -> b
 
 
 @routine
-def _find(directory: Directory, times: Ints, characters: Indices, found: Ints) -> None:
+def _find(directory: Directory, times: Ints, seed: int, characters: Indices, found: Ints) -> None:
     """Replace each id's length in `found` with its time. The ids lie end to end."""
     end = 0
     for n in range(len(found)):
         start, end = end, end + found[n]
-        slot = slot_of(directory, _hash(characters[start:end]))
+        slot = slot_of(directory, key_of_text(characters[start:end], seed))
         found[n] = UNTIMED if slot == NONE else times[slot]

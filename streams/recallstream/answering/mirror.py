@@ -15,9 +15,10 @@ from recallstream.answering.question import Question
 from recallstream.answering.turns import Turns
 from recallstream.events.fields import SECOND
 from recallstream.events.positions import Positions
+from recallstream.runtime.memory import release_freed_memory
 from recallstream.store.feed import Entry, Feeds
 from recallstream.store.reads import (
-    read_items,
+    item_pages,
     read_weights,
 )
 from recallstream.store.shard import StateChanged
@@ -72,7 +73,7 @@ class Mirror(Service):
             scanned = asyncio.Event()
             keeping_up = asyncio.create_task(_keep_up(feeds, missed, scanned))
             try:
-                await load(store, models, feeds.unswept_users)
+                await load(store, models, feeds.unswept_users, is_reload=self.is_loaded.is_set())
             finally:
                 scanned.set()
                 await keeping_up
@@ -82,6 +83,7 @@ class Mirror(Service):
         self.is_loaded.set()
         self._context.metrics.reloads.inc()
         self._context.health.clear("models")
+        await asyncio.to_thread(release_freed_memory)
 
     async def _follow(self, feeds: Feeds) -> None:
         """Return when the models have to be loaded again."""
@@ -110,9 +112,10 @@ class Mirror(Service):
             await self.compute(models.put_weights, await read_weights(self._store))
         described = {item for entry in entries for item in entry.described_items}
         changed = described.union(*(entry.relabelled_items for entry in entries))
-        if "items" in self._parts and changed:
-            items = await read_items(self._store, list(changed))
-            await self.compute(models.put_items, items, changed - described)
+        if "items" in self._parts:
+            relabelled = changed - described
+            async for items in item_pages(self._store, changed):
+                await self.compute(models.put_items, items, relabelled)
         turn: list[Entry] = []
         size = 0
         for entry in entries:

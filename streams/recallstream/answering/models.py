@@ -103,10 +103,11 @@ class Models:
         codes: NDArray[np.integer[Any]],
         values: NDArray[np.float64],
         times: NDArray[np.int64],
+        more: bool = False,
     ) -> None:
-        """Row n's item is `item_ids[codes[n]]`, and NaN withdraws."""
+        """Row n's item is `item_ids[codes[n]]`, and NaN withdraws. A load has `more` to come."""
         if "ratings" in self.parts:
-            self.ratings.update(users, item_ids, codes, values, as_datetimes(times))
+            self.ratings.update(users, item_ids, codes, values, as_datetimes(times), more=more)
         if "crowd" in self.parts:
             self.crowd.rate(users, item_ids, as_datetimes(times), values, codes)
 

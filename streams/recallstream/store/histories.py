@@ -5,7 +5,7 @@ Takes and untaken rows are two lists, each cut to `history_cap`, so slates never
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import Iterable
 from itertools import chain, compress, islice
 from typing import Any, NamedTuple
 
@@ -112,12 +112,3 @@ async def read_histories(
         # Until a torn shard is repaired, nothing in it is fresh.
         reached.append({} if is_torn(writes, writes_seen) else decode_positions(positions))
     return histories, lowest(reached)
-
-
-async def scan_crowd_rows(shard: Shard) -> AsyncIterator[bytes]:
-    """Packs of every take, and of the untaken rows of users who have none. One may come twice."""
-    async for lists in shard.scan(shard.keys.base + b"[KH]"):
-        while lists:
-            done, pack = await shard.call("load_rows", lists=lists)
-            lists = lists[done:]
-            yield pack

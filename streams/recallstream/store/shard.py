@@ -34,7 +34,7 @@ _FLAGS = {
     "head": "no-writes",
     "scan": "no-writes",
     "load": "no-writes",
-    "load_rows": "no-writes",
+    "load_items": "no-writes",
 }
 _MIGRATION_SECONDS = 120
 

@@ -1,7 +1,6 @@
 """The work that a worker does on a timer."""
 
 import asyncio
-import ctypes
 import os
 import secrets
 import socket
@@ -18,6 +17,7 @@ from recallstream.answering.mirror import Mirror
 from recallstream.errors import RecallstreamError
 from recallstream.events.positions import lag
 from recallstream.runtime.health import LOST_STATE, PASSING
+from recallstream.runtime.memory import release_freed_memory
 from recallstream.store import presence
 from recallstream.store.connection import check_primaries, fullest
 from recallstream.store.feed import trim_old_entries
@@ -27,12 +27,6 @@ from recallstream.store.sweep import sweep
 
 _PERIOD_SECONDS = 1
 _LONGEST_EXPIRY_SECONDS = 3_600
-
-
-def _release_freed_memory() -> None:
-    """glibc keeps what a load or a grown array has freed, unless it is asked. Others don't."""
-    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
-        trim(0)
 
 
 class Upkeep(Service):
@@ -91,7 +85,7 @@ class Upkeep(Service):
         )
         if (held := ratings.nbytes + catalogue.nbytes + crowd.nbytes) != self._model_bytes:
             self._model_bytes = held
-            _release_freed_memory()
+            release_freed_memory()
         sizes = {
             "ratings": len(ratings),
             "raters": ratings.user_count,

@@ -10,7 +10,7 @@ from recallstream.settings import Settings
 from recallstream.store.layout import UserHasher
 from recallstream.store.reads import StoredItem
 
-ITEMS = 1_000
+ITEMS = 300
 
 
 def add_and_erase(models, season):

@@ -9,8 +9,10 @@ from types import SimpleNamespace
 import pytest
 from redis.crc import key_slot
 
+from recallstream.answering import loading
 from recallstream.errors import RecallstreamError
 from recallstream.settings import load_settings
+from recallstream.store import bulk
 from recallstream.store import shard as shard_module
 from recallstream.store.connection import connect
 from recallstream.store.experiments import sampled_results
@@ -26,6 +28,7 @@ from tests.faults import checks
 from tests.faults.workload import Workload
 from tests.servers.cluster import SLOTS
 from tests.servers.redis import client_of, url_of
+from tests.servers.stack import erasure
 from tests.streams.store.driving import apply, caught_up, predict, recall, start_mirror
 
 EVENTS = [
@@ -72,6 +75,11 @@ async def answers(store, mirror):
         )
         for user in USERS[:10]
     ]
+
+
+def contents(models):
+    sizes = map(len, (models.ratings, models.catalogue, models.crowd))
+    return [*sizes, *(models.ratings.of_user(models.user_key(user)) for user in USERS)]
 
 
 def another(cluster, key):
@@ -147,6 +155,47 @@ async def test_a_lost_shard_is_refilled_and_the_others_take_no_write(places, sha
 
     assert places.on_cluster() == expected
     assert [client.hgetall(meta) for meta in others] == before
+
+
+@pytest.mark.parametrize("is_rolled_back", [False, True])
+async def test_a_load_reads_all_shards_at_once_and_makes_up_for_what_changes_meanwhile(
+    places, shared_cluster, closing, monkeypatch, is_rolled_back
+):
+    store, client = await filled(places.cluster(), EVENTS[:1_000]), shared_cluster.client
+    pattern = store.shards[4].keys.base + b"*"
+    older = {key: client.dump(key) for key in client.scan_iter(pattern, count=1_000)}
+    await apply(store, *EVENTS[1_000:2_000])
+    latest = max(event["time"] for event in EVENTS)
+    erasures = [erasure(item_id="item-3", time=latest), erasure(user_id="user-3", time=latest)]
+    all_begun = asyncio.Barrier(len(store.shards))
+
+    async def change():
+        if is_rolled_back:
+            client.delete(*client.scan_iter(pattern, count=1_000))
+            for key, value in older.items():
+                client.restore(key, 0, value)
+            await apply(store, *EVENTS[1_000:2_000])
+        await apply(store, *EVENTS[2_000:], *erasures)
+
+    async def interrupted(shard, **wanted):
+        pages = bulk.scan_shard(shard, **wanted)
+        for _ in range(3):
+            yield await anext(pages)
+        if await all_begun.wait() == 0:
+            monkeypatch.undo()
+            await change()
+        await all_begun.wait()
+        async for page in pages:
+            yield page
+
+    monkeypatch.setattr(bulk, "STEP", 20)
+    monkeypatch.setattr(loading, "scan_shard", interrupted)
+    mirror = await start_mirror(closing, store)
+    single = await filled(places.single(), EVENTS + erasures)
+    expected = await start_mirror(closing, single)
+
+    assert await answers(store, mirror) == await answers(single, expected)
+    assert contents(mirror.models) == contents(expected.models)
 
 
 @pytest.mark.parametrize("moved", [0, 3, 1_000])

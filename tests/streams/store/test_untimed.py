@@ -5,10 +5,12 @@ from contextlib import AsyncExitStack
 
 import pytest
 
+from recallstream.answering.columns import Parser
 from recallstream.events import Erasure, Recommendation
 from recallstream.events.fields import now
+from recallstream.store.bulk import scan_shard
 from recallstream.store.feed import Follower
-from recallstream.store.histories import read_histories, scan_crowd_rows, unpack_rows
+from recallstream.store.histories import read_histories, unpack_rows
 from recallstream.store.layout import decode_row
 from recallstream.store.untimed import SLOT, clock_for_import
 from tests.servers.redis import url_of
@@ -114,6 +116,12 @@ def rows_in(*packs):
     return set(zip(users.tolist(), *map(list, rows), strict=True))
 
 
+async def rows_to_load(store):
+    pages = [page async for page in scan_shard(store.first, rows=True)]
+    users, item_ids, codes, times, taken = Parser().columns(pages)
+    return set(zip(users.tolist(), [item_ids[c] for c in codes], times, taken != 0, strict=True))
+
+
 def for_the_crowd(rows):
     takers = {user for user, *_, taken in rows if taken}
     return {row for row in rows if row[-1] or row[0] not in takers}
@@ -145,6 +153,6 @@ async def test_any_order_gives_the_same_store_and_a_feed_that_tells_of_it(fresh,
         for user in "uv":
             assert await history(store, user) == sorted(plain.history(user))
         if seed % 5:
-            assert crowd == rows_in(*[pack async for pack in scan_crowd_rows(store.first)])
+            assert crowd == await rows_to_load(store)
         dumps.append(dump(store))
     assert dumps[0] == dumps[1]

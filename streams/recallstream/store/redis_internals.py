@@ -1,0 +1,34 @@
+"""Every use of redis-py's private names. tests/streams/store/test_loading.py guards them."""
+
+import asyncio
+import secrets
+from typing import Any
+
+from redis import exceptions
+
+_READ_BYTES = 1 << 20
+
+
+async def unparsed_replies(connection: Any, commands: bytes) -> bytes:
+    """Send packed commands, and return their replies end to end, as they came.
+
+    A pipeline would spend about 10 µs on each reply, and make an object of each string in it.
+    """
+    mark = b"$16\r\n%b\r\n" % secrets.token_hex(8).encode()
+    await connection.send_packed_command(commands + b"*2\r\n$4\r\nECHO\r\n" + mark)
+    stream, replies = connection._reader, bytearray()
+    try:
+        while not replies.endswith(mark):
+            try:
+                async with asyncio.timeout(connection.socket_timeout):
+                    replies += (more := await stream.read(_READ_BYTES))
+            except TimeoutError:
+                raise exceptions.TimeoutError("Timeout reading a page of keys") from None
+            except OSError as error:
+                raise exceptions.ConnectionError(f"Error while reading: {error}") from None
+            if not more:
+                raise exceptions.ConnectionError("Connection closed by server.")
+    except BaseException:
+        await connection.disconnect(nowait=True)  # Or the next command would get these replies.
+        raise
+    return bytes(memoryview(replies)[: -len(mark)])
