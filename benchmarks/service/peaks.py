@@ -1,0 +1,124 @@
+"""A worker's memory and Redis' longest step, on stores of awkward shapes."""
+
+import asyncio
+import re
+
+import numpy as np
+
+from benchmarks.report import Row
+from benchmarks.service.memory import longest_command, peak_bytes, settled_bytes
+from benchmarks.service.rig import encode, new_rig
+from recallstream.store.changes import FULL
+from recallstream.store.store import open_store
+from tests.servers.stack import eventually
+
+
+def store_each(rig, subjects, add):
+    """`add(changes, subject)` for each, straight into Redis: that is quicker than through Kafka."""
+
+    async def write():
+        async with open_store(rig.settings) as store:
+            await store.open(create=True)
+            changes = store.changes()
+            for subject in subjects:
+                add(changes, subject)
+                if changes.size >= FULL:
+                    await store.write(changes)
+                    changes = store.changes()
+            await store.write(changes)
+
+    asyncio.run(write())
+
+
+def wide_items(kafka, count, width=10_000):
+    names, random = [f"f{n}" for n in range(width)], np.random.default_rng(0)
+
+    def describe(changes, item):
+        features = dict(zip(names, random.normal(size=width).round(4).tolist(), strict=True))
+        changes.describe(str(item), {"features": features}, 1)
+
+    at = f"{count:,} items of {width:,} features"
+    with new_rig(kafka) as rig:
+        rig.start_worker().stop()  # The first may compile, which takes memory of its own.
+        store_each(rig, range(count), describe)
+        worker, longest = longest_command(rig, rig.start_worker)
+        steady, peak = settled_bytes(worker) / 1e6, peak_bytes(worker.process) / 1e6
+    yield Row(f"Peak memory at a start, {at}", peak, steady, "MB", "0.67", "steady")
+    yield Row(f"Redis' longest step in a start, {at}", longest, None, "ms", "20")
+
+
+def heavy_users(kafka, count, each=3_000):
+    def rate(changes, user):
+        for item in range(each):
+            changes.rate(changes.hasher(str(user)), str(item), 1 + (user + item) % 5, 1)
+
+    def take(changes, user):
+        for item in range(each):
+            changes.recommend(changes.hasher(str(user)), str(item), True, item)
+
+    for what, add in (("ratings", rate), ("takes", take)):
+        with new_rig(kafka) as rig:
+            store_each(rig, range(count), add)
+            _, longest = longest_command(rig, rig.start_worker)
+        work = f"Redis' longest step in a start, {count} users with {each:,} {what} each"
+        yield Row(work, longest, None, "ms", "20")
+
+
+def erased_items(kafka, count):
+    """Each item has words, attributes, an embedding, a rating and a take of its own."""
+
+    def add(changes, name):
+        content = {"text": f"teapot x{name}", "attributes": {"sku": name}, "embedding": [1.0] * 64}
+        changes.describe(name, content, 1)
+        changes.rate(changes.hasher(name), name, 4, 1)
+        changes.recommend(changes.hasher(name), name, True, 1)
+
+    def until_it_holds(count):
+        def sizes():
+            return re.findall(r'_held\{what="(?:items|ratings)"\} (\S+)', worker.get("/metrics")[1])
+
+        eventually(lambda: list(map(float, sizes())) == [count] * 2, 300, f"{count} items")
+
+    with new_rig(kafka) as rig:
+        used = [settled_bytes(worker := rig.start_worker())]
+        old, new = ([f"{season}{n}" for n in range(count)] for season in "ab")
+        for erased, added in (([], old), (old, new)):
+            store_each(rig, erased, lambda changes, name: changes.erase_item(name, 2))
+            until_it_holds(0)
+            store_each(rig, added, add)
+            until_it_holds(count)
+            used.append(settled_bytes(worker))
+    first, second = np.diff(used) / 1e6
+    work = f"More memory for {count:,} items, once as many were erased"
+    yield Row(work, second, first, "MB", "", "the first ones")
+
+
+def embeddings(kafka, size, length=384):
+    """A worker's peak, less an empty one's, beside the vectors' size as float32."""
+    vectors = list(map(encode, np.random.default_rng(0).normal(size=(999, length)).tolist()))
+    events = (
+        f'{{"item_id":"{n}","text":"item {n % 1000}","embedding":{vectors[n % 999]}}}'
+        for n in range(size)
+    )
+    with new_rig(kafka) as rig:
+        rig.start_worker().stop()  # The first may compile, which would inflate the empty one.
+        empty = settled_bytes(worker := rig.start_worker())
+        worker.stop()
+        rig.publish("items", events)
+        worker = rig.start_worker()
+        rig.until_stored(size)
+        eventually(lambda: not rig.recall("0", "1")["stale"], 300, "a fresh answer")
+        peaks = {"while ingesting a backlog": peak_bytes(worker.process)}
+        worker.stop()
+        peaks["at a start"] = peak_bytes(rig.start_worker().process)
+    for when, peak in peaks.items():
+        work = f"Worker's peak memory {when}, {size:,} embeddings of {length}"
+        yield Row(work, (peak - empty) / 1e6, size * length * 4 / 1e6, "MB", "0.77×", "as float32")
+
+
+def measure(kafka, quick):
+    scale = 5 if quick else 1
+    yield from wide_items(kafka, 1_000 // scale)
+    yield from heavy_users(kafka, 500 // scale)
+    yield from erased_items(kafka, 200_000 // scale)
+    yield from embeddings(kafka, 100_000 // scale)
