@@ -5,17 +5,19 @@ import hmac
 import logging
 import traceback
 from collections.abc import Collection
+from functools import lru_cache
 
 from aiohttp import web
 
 from recallstream.http.address import is_loopback
-from recallstream.http.bodies import Handler, Refusal, respond
+from recallstream.http.bodies import ARRIVING, Handler, Refusal, respond
 from recallstream.runtime.addresses import split_address
 from recallstream.runtime.health import PASSING, describe_fault
 
 log = logging.getLogger("recallstream")
 
 MAX_IN_FLIGHT = 512
+"""Not counting those whose bodies have yet to arrive."""
 
 _ALWAYS = {
     "Cache-Control": "no-store",
@@ -58,7 +60,7 @@ class Guard:
 
     def _admit(self, request: web.Request) -> None:
         # A page whose own name was rebound to 127.0.0.1 is same-origin, but sends that name.
-        if self._digest is None and not is_loopback(split_address(request.host)[0]):
+        if self._digest is None and not _is_local(request.host):
             raise Refusal(403, "Without http_token, Host must be localhost or a loopback address.")
         if request.path in self._public:
             return
@@ -71,13 +73,18 @@ class Guard:
         # Probes and scrapes matter most under overload.
         if request.path in self._public or request.path == "/metrics":
             return await handler(request)
-        if self._in_flight >= MAX_IN_FLIGHT:
+        if self._in_flight - len(request.app[ARRIVING]) >= MAX_IN_FLIGHT:
             raise Refusal(503, f"This worker has {MAX_IN_FLIGHT} requests in hand. Try again.")
         self._in_flight += 1
         try:
             return await handler(request)
         finally:
             self._in_flight -= 1
+
+
+@lru_cache(16)
+def _is_local(host: str) -> bool:
+    return is_loopback(split_address(host)[0])
 
 
 def _digest(token: str) -> bytes:

@@ -11,7 +11,7 @@ from recallstream.answering.service import Answering
 from recallstream.http import openapi
 from recallstream.http.address import token_of, url_of
 from recallstream.http.asking import PATHS, Asking
-from recallstream.http.bodies import MAX_BODY_BYTES, respond
+from recallstream.http.bodies import ARRIVING, Arriving, respond
 from recallstream.http.console import FILES, Console
 from recallstream.http.guard import MAX_IN_FLIGHT, Guard
 from recallstream.http.publishing import Publishing
@@ -45,7 +45,8 @@ def _application(answering: Answering, console: Console) -> web.Application:
     async def described(_: web.Request) -> web.Response:
         return respond(openapi.document(context.settings.scale))
 
-    app = web.Application(middlewares=[guard.middleware], client_max_size=MAX_BODY_BYTES)
+    app = web.Application(middlewares=[guard.middleware])
+    app[ARRIVING] = Arriving()
     app.add_routes(
         [
             web.get("/healthz", alive),

@@ -1,13 +1,15 @@
 """Who may ask, and how much."""
 
+import asyncio
 import gzip
 from contextlib import ExitStack
 
 import pytest
+from aiohttp import web
+from aiohttp.test_utils import TestClient, TestServer
 
+from recallstream.http import bodies, guard
 from recallstream.http.bodies import MAX_BODY_BYTES
-from recallstream.http.guard import MAX_IN_FLIGHT
-from tests.servers.stack import eventually
 from tests.streams.http.calls import BEARER, TOKEN, call, reply_on, send_raw
 
 ASK = {"user_id": "guarded-user", "item_id": "x"}
@@ -111,22 +113,50 @@ def test_bodies_are_bounded(worker, body, headers, status):
 
 
 @pytest.mark.slow
-def test_overload_is_refused_while_probes_pass_and_slow_bodies_lose_their_place(worker):
+def test_stalled_bodies_hold_nobody_up_and_are_given_up(worker):
     with ExitStack() as stack:
         unfinished = HEAD + b"Content-Length: 100\r\n\r\n{"
-        slow = [stack.enter_context(send_raw(worker, unfinished)) for _ in range(MAX_IN_FLIGHT)]
+        stalled = [stack.enter_context(send_raw(worker, unfinished)) for _ in range(600)]
 
-        def refused():
-            reply = call(worker, "/v1/recall", ASK)
-            return reply.status == 503 and reply
+        assert {call(worker, "/v1/recall", ASK).status for _ in range(20)} == {200}
+        assert {reply_on(connection).status for connection in stalled} == {408}
 
-        assert eventually(refused, 10).headers["Retry-After"] == "1"
-        assert [call(worker, path).status for path in ("/readyz", "/metrics")] == [200, 200]
-        statuses = [reply_on(connection).status for connection in slow]
 
-    # One may have arrived while a request of `refused` held the last place.
-    assert statuses.count(408) >= MAX_IN_FLIGHT - 1
-    assert call(worker, "/v1/recall", ASK).status == 200
+async def test_overload_and_the_oldest_stalled_body_are_refused_while_probes_pass(monkeypatch):
+    async def slow(request):
+        await in_hand.put(await bodies.read_body(request))
+        await release.wait()
+        return web.Response()
+
+    async def ready(_):
+        return web.Response()
+
+    async def stalling(size):
+        yield b" " * size
+        await release.wait()
+
+    def post(data):
+        headers = {"Content-Type": "application/json"}
+        return asyncio.ensure_future(client.post("/slow", data=data, headers=headers))
+
+    monkeypatch.setattr(guard, "MAX_IN_FLIGHT", 2)
+    monkeypatch.setattr(bodies, "MAX_ARRIVING_BYTES", 1_000)
+    monkeypatch.setattr(bodies, "BODY_SECONDS", 600)
+    in_hand, release = asyncio.Queue(), asyncio.Event()
+    app = web.Application(middlewares=[guard.Guard("", public={"/readyz"}).middleware])
+    app[bodies.ARRIVING] = bodies.Arriving()
+    app.add_routes([web.post("/slow", slow), web.get("/readyz", ready)])
+    async with TestClient(TestServer(app)) as client, asyncio.timeout(60):
+        stalled = [post(stalling(600)), post(stalling(600))]
+        [evicted], [kept] = await asyncio.wait(stalled, return_when="FIRST_COMPLETED")
+        admitted = [post(b"1"), post(b"2")]
+        assert {await in_hand.get(), await in_hand.get()} == {b"1", b"2"}
+        refused, probe = await post(b"3"), await client.get("/readyz")
+        release.set()
+        replies = [evicted.result(), refused, probe, *await asyncio.gather(kept, *admitted)]
+
+    assert [reply.status for reply in replies] == [408, 503, 200, 200, 200, 200]
+    assert refused.headers["Retry-After"] == "1"
 
 
 def test_a_wrong_path_or_method_gets_json(worker):
