@@ -12,7 +12,7 @@ from recallstream.answering.context import Context
 from recallstream.answering.loading import load
 from recallstream.answering.models import Models
 from recallstream.answering.question import Question
-from recallstream.answering.turns import Turns
+from recallstream.answering.scheduler import Scheduler
 from recallstream.events.fields import SECOND
 from recallstream.events.positions import Positions
 from recallstream.runtime.memory import release_freed_memory
@@ -35,7 +35,7 @@ class Mirror(Service):
         super().__init__()
         self._context, self._store, self._questions = context, context.store, questions
         self._parts = {part for question in questions for part in question.reads}
-        self.turns = Turns()
+        self.scheduler = Scheduler()
         self.models = Models(context.settings, self._store.hasher, self._parts)
         self.positions: Positions = {}
         """The models hold every event before these."""
@@ -47,10 +47,10 @@ class Mirror(Service):
 
     async def compute(self, function: Callable[..., T], *arguments: object) -> T:
         """Run on the one thread that may touch the models, off the event loop."""
-        return await self.turns.call(function, *arguments)
+        return await self.scheduler.call(function, *arguments)
 
     async def on_shutdown(self) -> None:
-        self.turns.close()
+        self.scheduler.close()
 
     @Service.task
     async def _keep_equal(self) -> None:

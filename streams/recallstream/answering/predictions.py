@@ -24,7 +24,6 @@ class PredictionQuestion(Question[PredictionRequest, None, Prediction]):
     methods = rating.METHODS
     depends_on = ("rating", "erasure", "weights")
     reads = ("ratings",)
-    fetched_at_once = 1_000
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)

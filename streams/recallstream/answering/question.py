@@ -27,8 +27,6 @@ class Question(ABC, Generic[Asked, Fetched, Answered]):
     """The types of write that an answer must reflect, or else be stale."""
     reads: ClassVar[tuple[Part, ...]]
     """What a worker must hold in memory to score it."""
-    fetched_at_once: ClassVar[int]
-    """How many requests share one `fetch`."""
 
     def __init__(self, settings: Settings) -> None:
         """Raises `RecallstreamError` if the settings name a method or weight that isn't one."""

@@ -47,7 +47,6 @@ class RecallQuestion(Question[Trigger, StoredHistories, Recall]):
     methods = recall.METHODS
     depends_on = ("item", "recommendation", "rating", "erasure", "weights")
     reads = ("items", "crowd")
-    fetched_at_once = 100
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)

@@ -1,16 +1,18 @@
 """`POST /v1/recall` and `/v1/predictions`."""
 
+import asyncio
 import secrets
 import time
+from dataclasses import dataclass, field
 
 from aiohttp import web
 from pydantic_core import to_json
 
-from recallstream.answering.answerer import Answerer, Timed
-from recallstream.answering.queue import BatchQueue
+from recallstream.answering.answerer import Answerer
+from recallstream.answering.pending import Pending
+from recallstream.answering.pipeline import Pipeline, Policy
 from recallstream.answering.service import Answering
 from recallstream.errors import BadEvent
-from recallstream.events import Answer
 from recallstream.events.fields import now
 from recallstream.events.kinds import PREDICTION_REQUEST, TRIGGER, RequestKind
 from recallstream.events.requests import ReturnAddress
@@ -19,6 +21,11 @@ from recallstream.http.bodies import JSON, Refusal, parse, read_body
 PATHS = {"/v1/recall": TRIGGER, "/v1/predictions": PREDICTION_REQUEST}
 SERVER_SECONDS = 4
 """How long Redis or Kafka may keep a caller waiting."""
+QUEUE_SECONDS = 2
+
+_HTTP = Policy(
+    in_order=False, linger=0.001, server_seconds=SERVER_SECONDS, queue_seconds=QUEUE_SECONDS
+)
 _FAILURES = {"invalid": 400, "error": 500}
 
 
@@ -31,33 +38,47 @@ def answerer_for(answering: Answering, kind: RequestKind) -> Answerer:
     return answerer
 
 
+@dataclass(eq=False)
+class _Call(Pending):
+    over: asyncio.Future[None] = field(default_factory=asyncio.Future)
+
+    @property
+    def is_wanted(self) -> bool:
+        return not self.over.done()
+
+    def fail(self, error: Exception) -> None:
+        if self.is_wanted:
+            self.over.set_exception(error)
+
+
+async def _wake(calls: list[_Call]) -> None:
+    for call in calls:
+        if call.is_wanted:
+            call.over.set_result(None)
+
+
 class Asking:
     def __init__(self, answering: Answering, kind: RequestKind) -> None:
         self._answering, self._kind = answering, kind
-        settings = answering.context.settings
-        # The batch ahead may wait for writes, and then so may a request's own.
-        self._queue: BatchQueue[Timed, Answer] = BatchQueue(
-            lambda requests: answering.answerers[kind].answer(requests),
-            2 * settings.max_wait + SERVER_SECONDS,
-        )
+        if answerer := answering.answerers.get(kind):
+            self._pipeline = Pipeline(answerer, _HTTP, _wake)
 
     async def post(self, request: web.Request) -> web.Response:
         arrived = time.monotonic()
         answerer = answerer_for(self._answering, self._kind)
-        answer = await self._answer(answerer, _with_request_id(await read_body(request)))
-        latency = self._answering.context.metrics.latency.labels(answer.type, "http")
-        latency.observe(time.monotonic() - arrived)
-        status = _FAILURES.get(answer.status, 200)
-        return web.Response(body=answer.encode(), status=status, content_type=JSON)
-
-    async def _answer(self, answerer: Answerer, data: bytes) -> Answer:
+        data = _with_request_id(await read_body(request))
         try:
-            timed = answerer.read(data, now())
+            call = _Call(*answerer.read(data, now()))
         except BadEvent as error:
             if (sender := ReturnAddress.of(data)) is None:
                 raise Refusal(400, str(error)) from None
-            return answerer.refuse(sender, error)
-        return await self._queue.submit(timed)
+            call = _Call(sender, 0, refusal=str(error))
+        self._pipeline.submit(call)
+        await call.over
+        latency = self._answering.context.metrics.latency.labels(call.answer.type, "http")
+        latency.observe(time.monotonic() - arrived)
+        status = _FAILURES.get(call.answer.status, 200)
+        return web.Response(body=call.body, status=status, content_type=JSON)
 
 
 def _with_request_id(body: bytes) -> bytes:

@@ -24,6 +24,7 @@ from aiokafka.errors import (
 from recallstream.errors import RecallstreamError
 from recallstream.kafka.aiokafka_internals import check_alive, tolerate_bad_header_keys
 from recallstream.kafka.connection import client_options
+from recallstream.kafka.holds import POLL_SECONDS, Hold, Holds
 from recallstream.runtime.health import PASSING, Health
 from recallstream.settings import Settings
 
@@ -33,6 +34,8 @@ Offsets = dict[TopicPartition, int]
 
 _TICK_SECONDS = 0.5
 _HANDOVER_SECONDS = 3
+_BATCHES_HELD = 5
+"""Reading goes on until the work that agents hold is as much as this many batches."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,15 +53,19 @@ def records_in(slices: list[Slice]) -> Iterator[Any]:
 
 
 class Batch:
-    """What has arrived. `with batch as slices:` must hold every effect of its records.
+    """What has arrived. `with batch as slices:` must have every effect of its records, or a `hold`.
 
     If the block ends, the batch is committed. A passing fault in it is reported, and the records
     are read again. Any other error goes on up, and nothing is committed.
     """
 
-    def __init__(self, slices: list[Slice]) -> None:
-        self._slices = slices
+    def __init__(self, slices: list[Slice], holds: Holds) -> None:
+        self._slices, self._holds = slices, holds
         self.error: BaseException | None = RuntimeError("An agent must use `with batch as slices:`")
+
+    def hold(self, piece: Slice) -> Hold:
+        """Put off the slice's commit, for work that goes on after the block."""
+        return self._holds.add(piece.partition, piece.start)
 
     def __enter__(self) -> list[Slice]:
         return self._slices
@@ -109,6 +116,8 @@ class BatchReader(ConsumerRebalanceListener):  # type: ignore[misc]
         )
         self._finished: Offsets = {}
         """Replaced at each rebalance, so that a batch from before can't move its successor."""
+        self._holds = Holds()
+        self._has_failed = False
         self._committed: Offsets = {}
         self._is_member = False
         self._in_flight = asyncio.Lock()
@@ -130,13 +139,16 @@ class BatchReader(ConsumerRebalanceListener):  # type: ignore[misc]
                     if not self._is_member:
                         continue
                     with self._rewinding_on_error() as finished:
+                        if self._holds.error:
+                            raise self._holds.error
                         if slices := await self._slices(finished, fetched, with_idle=is_tick):
-                            yield (batch := Batch(slices))
+                            yield (batch := Batch(slices, self._holds))
                             if batch.error:
                                 raise batch.error
                     finished.update((piece.partition, piece.end) for piece in slices)
-                if is_tick and self._next_tick:
+                if is_tick and self._next_tick and self._is_working():
                     self._health.clear(self._group)
+        await self._holds.settled()
 
     async def stop(self) -> None:
         """Finish the batch in hand and commit, so that the next owner repeats nothing."""
@@ -149,11 +161,24 @@ class BatchReader(ConsumerRebalanceListener):  # type: ignore[misc]
         self._is_member = False
         with suppress(TimeoutError):
             async with asyncio.timeout(_HANDOVER_SECONDS), self._in_flight:
+                # What has been answered is committed, even if the rest takes too long.
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(self._holds.settled(), _HANDOVER_SECONDS - 0.5)
                 await self._commit()
         self._finished, self._committed = {}, {}
+        self._drop_holds()
 
     async def on_partitions_assigned(self, assigned: set[TopicPartition]) -> None:
         self._is_member, self._next_tick = True, 0.0
+
+    def _drop_holds(self) -> None:
+        self._holds.is_dropped, self._holds = True, Holds()
+
+    def _is_working(self) -> bool:
+        """After a fault, work that is merely under way again shows nothing."""
+        if not self._holds.left() or self._holds.has_finished_any:
+            self._has_failed = False
+        return not self._has_failed
 
     @contextmanager
     def _rewinding_on_error(self) -> Iterator[Offsets]:
@@ -163,13 +188,21 @@ class BatchReader(ConsumerRebalanceListener):  # type: ignore[misc]
         except BaseException:
             # Forgetting a partition's place makes the next tick find it afresh.
             finished.clear()
-            self._next_tick = 0.0
+            self._drop_holds()
+            self._next_tick, self._has_failed = 0.0, True
             raise
 
     async def _poll(self) -> dict[TopicPartition, list[Any]]:
+        size = self._subscription.batch_size
+        # Not `pause`, which would throw away what aiokafka has fetched.
+        full = self._holds.full(self._finished, _BATCHES_HELD * size)
+        others = self._finished.keys() - full if full else ()
+        if full and not others:
+            await asyncio.sleep(POLL_SECONDS)
+            return {}
         try:
             fetched: dict[TopicPartition, list[Any]] = await self.consumer.getmany(
-                timeout_ms=100, max_records=self._subscription.batch_size
+                *others, timeout_ms=1000 * POLL_SECONDS if full else 100, max_records=size
             )
         except NoOffsetForPartitionError:
             self._next_tick = 0.0
@@ -230,12 +263,13 @@ class BatchReader(ConsumerRebalanceListener):  # type: ignore[misc]
         if self._commit_task is None or self._commit_task.done():
             self._commit_task = asyncio.create_task(self._commit())
         unread = (max((consumer.highwater(p) or 0) - end, 0) for p, end in finished.items())
-        self._placement.owns(assigned, sum(unread))
+        self._placement.owns(assigned, sum(unread) + sum(self._holds.left().values()))
 
     async def _commit(self) -> None:
         """A commit that fails loses nothing: the events are read again."""
         committed = self._committed
-        if fresh := {p: end for p, end in self._finished.items() if committed.get(p) != end}:
+        ends = {p: self._holds.committable(p, end) for p, end in self._finished.items()}
+        if fresh := {p: end for p, end in ends.items() if committed.get(p) != end}:
             try:
                 await self.consumer.commit(fresh)
                 committed.update(fresh)

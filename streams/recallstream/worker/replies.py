@@ -1,39 +1,50 @@
-"""Send a round's answers to their topics."""
+"""Send answers to their topics."""
 
-from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from recallstream.answering.context import Context
-from recallstream.events import Answer
+from recallstream.answering.pending import Pending
 from recallstream.events.fields import SECOND, now
 from recallstream.events.kinds import RequestKind
 from recallstream.events.router import record_time
+from recallstream.kafka.holds import Hold
 from recallstream.kafka.publisher import Outgoing
-from recallstream.worker.requests import Round
 
 _TOO_LARGE = "the answer, with the request's headers, is larger than its topic allows. Ask for less"
+
+
+@dataclass(eq=False)
+class Message(Pending):
+    """A request that came through Kafka."""
+
+    record: Any
+    hold: Hold
+
+    @property
+    def is_wanted(self) -> bool:
+        return not self.hold.holds.is_dropped
+
+    def fail(self, error: Exception) -> None:
+        self.hold.holds.fail(error)
 
 
 class Replies:
     def __init__(self, context: Context, kind: RequestKind) -> None:
         self._context, self._kind = context, kind
 
-    async def deliver(self, round_: Round, answers: Sequence[Answer]) -> None:
-        """Return once Kafka has them."""
-        replies = [self._reply(*each) for each in round_.invalid]
-        for record, (request, _), answer in zip(
-            round_.records, round_.requests, answers, strict=True
-        ):
-            replies.append(self._reply(record, answer, request.reply_to))
-        if answers:
-            latency, ready = self._context.metrics.latency.labels(answers[0].type, "kafka"), now()
-            for record in round_.records:
-                latency.observe(max(ready - record_time(record), 0) / SECOND)
-        if replies:
-            with self._context.priority.answering():
-                await self._context.publisher.deliver(replies)
+    async def deliver(self, messages: list[Message]) -> None:
+        """Return once Kafka has their answers, and so they may be committed."""
+        latency = self._context.metrics.latency.labels(messages[0].answer.type, "kafka")
+        ready = now()
+        for message in messages:
+            latency.observe(max(ready - record_time(message.record), 0) / SECOND)
+        await self._context.publisher.deliver(map(self._reply, messages))
+        for message in messages:
+            message.hold.left -= 1
 
-    def _reply(self, record: Any, answer: Answer, reply_to: str | None) -> Outgoing:
+    def _reply(self, message: Message) -> Outgoing:
+        record, answer, reply_to = message.record, message.answer, message.request.reply_to
         settings = self._context.settings
         is_allowed = reply_to is not None and reply_to in settings.reply_topics
         topic = str(reply_to) if is_allowed else settings.topic(self._kind.answer_topic)
@@ -47,4 +58,4 @@ class Replies:
             small = [(k, v) for k, v in record.headers[:100] if len(k) + len(v or b"") < 1_000]
             return Outgoing(topic, short.encode(), key, small)
 
-        return Outgoing(topic, answer.encode(), key, record.headers, if_too_large=too_large)
+        return Outgoing(topic, message.body, key, record.headers, if_too_large=too_large)

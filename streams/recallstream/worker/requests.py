@@ -1,68 +1,58 @@
-"""Decode a batch of requests into rounds of bounded cost."""
+"""Decode a batch's requests, and submit them to be answered."""
 
-from collections.abc import AsyncIterator
-from dataclasses import dataclass, field
+import asyncio
 from typing import Any
 
-from recallstream.answering.answerer import Answerer, Timed
-from recallstream.answering.context import Context
+from recallstream.answering.answerer import Answerer
+from recallstream.answering.pipeline import Pipeline, Policy
 from recallstream.errors import BadEvent
-from recallstream.events import Answer
 from recallstream.events.requests import ReturnAddress
 from recallstream.events.router import record_time
-from recallstream.kafka.reader import Slice, records_in
+from recallstream.kafka.holds import Hold
+from recallstream.kafka.reader import Batch, Slice, records_in
 from recallstream.registry.schemas import decoding_router
 from recallstream.worker.refusals import Refusals
+from recallstream.worker.replies import Message, Replies
 
-_COST_OF_A_ROUND = 10_000
-
-
-@dataclass
-class Round:
-    """As many requests as are answered, and their answers held in memory, at once."""
-
-    refusals: Refusals
-    requests: list[Timed] = field(default_factory=list)
-    records: list[Any] = field(default_factory=list)
-    """The message that each request came in."""
-    invalid: list[tuple[Any, Answer, str | None]] = field(default_factory=list)
-    """For each bad request that can be answered: its message, that answer, and its `reply_to`."""
-    cost: int = 0
+# Each delivery is a call to the broker, which costs as much as a few answers.
+_KAFKA = Policy(in_order=True, linger=0.01)
 
 
-class RequestDecoder:
-    def __init__(self, context: Context, answerer: Answerer) -> None:
-        self._context, self._answerer, self._question = context, answerer, answerer.question
-        self._router = decoding_router(context.settings, self._question.kind)
+class Requests:
+    def __init__(self, answerer: Answerer) -> None:
+        self._answerer, context, kind = answerer, answerer.context, answerer.question.kind
+        self._router = decoding_router(context.settings, kind)
+        self._reply_topics = (None, *context.settings.reply_topics)
+        self._pipeline = Pipeline(answerer, _KAFKA, Replies(context, kind).deliver)
 
-    async def decode(self, slices: list[Slice]) -> AsyncIterator[Round]:
+    async def take(self, batch: Batch, slices: list[Slice], refusals: Refusals) -> None:
+        """Returns before they are answered. Each holds back its slice's commit until it is."""
         await self._router.prepare(records_in(slices))
-        round_ = Round(Refusals(self._context))
-        for record in records_in(slices):
-            try:
-                messages = self._router.messages(record)
-            except BadEvent as error:
-                round_.refusals.add(record, error)
-                continue
-            for _, data in messages:
-                self._add(record, data, round_)
-                if round_.cost >= _COST_OF_A_ROUND:
-                    yield round_
-                    round_ = Round(Refusals(self._context))
-        yield round_
+        for piece in (piece for piece in slices if piece.records):
+            hold = batch.hold(piece)
+            for record in piece.records:
+                try:
+                    for _, data in self._router.messages(record):
+                        self._add(record, data, hold, refusals)
+                except BadEvent as error:
+                    refusals.add(record, error)
+        # In a backlog, nothing else in the agent's loop would let others run.
+        await asyncio.sleep(0)
 
-    def _add(self, record: Any, data: bytes | None, round_: Round) -> None:
+    def close(self) -> None:
+        self._pipeline.close()
+
+    def _add(self, record: Any, data: bytes | None, hold: Hold, refusals: Refusals) -> None:
         try:
             request, time = self._answerer.read(data, record_time(record))
-            if request.reply_to not in (None, *self._context.settings.reply_topics):
+            if request.reply_to not in self._reply_topics:
                 reason = f"reply_to: {request.reply_to!r} is not in the `reply_topics` setting"
                 raise BadEvent("invalid_field", reason)
+            message = Message(request, time, record, hold)
         except BadEvent as error:
-            round_.refusals.add(record, error)
-            if sender := ReturnAddress.of(data):
-                answer = self._answerer.refuse(sender, error)
-                round_.invalid.append((record, answer, sender.reply_to))
-        else:
-            round_.requests.append((request, time))
-            round_.records.append(record)
-            round_.cost += self._question.cost(request)
+            refusals.add(record, error)
+            if (sender := ReturnAddress.of(data)) is None:
+                return
+            message = Message(sender, 0, record, hold, refusal=str(error))
+        hold.left += 1
+        self._pipeline.submit(message)

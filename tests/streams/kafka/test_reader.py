@@ -105,3 +105,23 @@ async def test_aborted_records_are_left_out_and_markers_are_passed(has_apache_ka
                     values, reached = values + [r.value for r in piece.records], piece.end
 
     assert values == [b"yes"]
+
+
+async def test_held_work_that_fails_is_dropped_whole_and_read_again(stack, caplog):
+    handled, holds = [], []
+    async with (
+        reading(stack, b"a", b"b", b"c") as reader,
+        aclosing(reader.batches()) as batches,
+    ):
+        while len(handled) < 6:
+            with (batch := await anext(batches)) as slices:
+                for piece in (piece for piece in slices if piece.records):
+                    handled += [record.value for record in piece.records]
+                    holds.append(hold := batch.hold(piece))
+                    hold.left += 1
+                    if len(handled) == 3:
+                        hold.holds.fail(RedisIsDown("refused"))
+        assert (holds[0].holds.is_dropped, holds[-1].holds.is_dropped) == (True, False)
+
+    assert handled == [b"a", b"b", b"c"] * 2
+    assert "test: Redis: refused" in caplog.text

@@ -1,0 +1,122 @@
+"""The one thread that may touch the models, shared out by the time that each party has used.
+
+This is start-time fair queueing (Goyal, Vin & Cheng, 1996). A step can't be interrupted, so a
+party that has used little waits for the step in hand, and for no other.
+"""
+
+import asyncio
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from functools import partial
+from operator import attrgetter
+from time import perf_counter
+from typing import TypeVar
+
+T = TypeVar("T")
+
+Callback = Callable[[], object]
+Job = Iterator[Callback | None]
+"""Each `next` is a step. It must not raise, and may yield a function for the event loop to call."""
+
+HIGH_PRIORITY = 4
+"""The weight of work that others wait for, or that most callers do."""
+
+_TURN_SECONDS = 0.002
+_CREDIT_SECONDS = 0.01
+"""How far ahead of the busy shares one may start that was idle."""
+
+
+@dataclass(eq=False)
+class Share:
+    """Busy shares get time in proportion to their `weight`. The jobs of one take turns."""
+
+    weight: float = 1
+    linger: float = 0
+    """Seconds for which its callbacks may be gathered, while it keeps the thread."""
+    jobs: deque[Job] = field(default_factory=deque)
+    used: float = 0
+    """Virtual time: seconds over weight, moved up to the others' when it has been idle."""
+    turn: float = 0
+    """Seconds that the first job has had since it came to the front."""
+
+
+class Scheduler:
+    def __init__(self) -> None:
+        self._thread = ThreadPoolExecutor(1, "models")
+        self._inbox: deque[tuple[Share, list[Job]]] = deque()
+        self._is_called = self._is_closed = False
+        self._calls = Share(HIGH_PRIORITY)
+        # Only the thread touches these, and the shares.
+        self._busy: list[Share] = []
+        self._virtual_time = 0.0
+
+    def submit(self, share: Share, jobs: Iterable[Job]) -> None:
+        self._inbox.append((share, list(jobs)))
+        if not self._is_called:
+            self._is_called = True
+            self._thread.submit(self._work, asyncio.get_running_loop())
+
+    async def call(self, function: Callable[..., T], *arguments: object) -> T:
+        """Run a function as one step."""
+        result: asyncio.Future[T] = asyncio.Future()
+
+        def job() -> Job:
+            try:
+                settle = partial(result.set_result, function(*arguments))
+            except Exception as error:
+                settle = partial(result.set_exception, error)
+            yield lambda: result.cancelled() or settle()
+
+        self.submit(self._calls, [job()])
+        return await result
+
+    def close(self) -> None:
+        """The step in hand is the last."""
+        self._is_closed = True
+        self._thread.shutdown(wait=False, cancel_futures=True)
+
+    def _work(self, loop: asyncio.AbstractEventLoop) -> None:
+        self._is_called = False
+        gathered: dict[Callback, None] = {}
+        share, since = self._next_share(), perf_counter()
+        while share:
+            if callback := self._step(share):
+                gathered[callback] = None
+            last, share = share, self._next_share()
+            if gathered and (share is not last or perf_counter() - since >= last.linger):
+                loop.call_soon_threadsafe(_call_each, gathered)
+                gathered, since = {}, perf_counter()
+
+    def _next_share(self) -> Share | None:
+        while self._inbox:
+            share, jobs = self._inbox.popleft()
+            if jobs and not share.jobs:
+                share.used = max(share.used, self._virtual_time - _CREDIT_SECONDS)
+                self._busy.append(share)
+            share.jobs.extend(jobs)
+        return None if self._is_closed else min(self._busy, key=attrgetter("used"), default=None)
+
+    def _step(self, share: Share) -> Callback | None:
+        self._virtual_time = max(self._virtual_time, share.used)
+        started, callback = perf_counter(), None
+        try:
+            callback = next(share.jobs[0])
+        except StopIteration:
+            share.jobs.popleft()
+            share.turn = 0
+        seconds = perf_counter() - started
+        share.used += seconds / share.weight
+        share.turn += seconds
+        if not share.jobs:
+            self._busy.remove(share)
+        elif share.turn >= _TURN_SECONDS:
+            share.jobs.rotate(-1)
+            share.turn = 0
+        return callback
+
+
+def _call_each(callbacks: Iterable[Callback]) -> None:
+    for callback in callbacks:
+        callback()

@@ -1,0 +1,92 @@
+"""A real worker, on which requests about the user `slow` end only when the test lets them."""
+
+import asyncio
+import json
+import threading
+from itertools import islice
+
+import aiohttp
+import pytest
+
+from recallstream.answering import pipeline
+from recallstream.answering.recalls import RecallQuestion
+from recallstream.app import running_worker
+from recallstream.settings import load_settings
+from tests.servers.stack import eventually
+
+
+@pytest.fixture
+def permits(monkeypatch):
+    """Each release lets one slow request end. By the pipeline's clock, it took 0.125 s."""
+    permits, clock, score = threading.Semaphore(0), [0.0], RecallQuestion.score
+
+    def gated(question, models, request, *rest):
+        if request.user_id == "slow":
+            while not permits.acquire(timeout=0.003):
+                yield
+            clock[0] += 0.125
+        return (yield from score(question, models, request, *rest))
+
+    monkeypatch.setattr(RecallQuestion, "score", gated)
+    monkeypatch.setattr(pipeline, "thread_time", lambda: clock[0])
+    return permits
+
+
+@pytest.fixture
+async def app(stack, permits):
+    settings = load_settings(**stack.given, role="recall", http="127.0.0.1:0")
+    async with running_worker(settings) as running, asyncio.timeout(200):
+        await running.until_ready()
+        yield running
+
+
+def trigger(user, name, **fields):
+    return {"type": "trigger", "request_id": str(name), "user_id": user} | fields
+
+
+@pytest.mark.usefixtures("app")
+async def test_kafka_answers_leave_when_ready_in_each_users_order_and_before_the_commit(
+    stack, permits
+):
+    def answered(count):
+        eventually(lambda: len(stack.records("recalls")) >= count)
+        return [json.loads(record.value())["request_id"] for record in stack.records("recalls")]
+
+    def scenario():
+        slow = [trigger("slow", n, limit=0 if n == 5 else 1) for n in range(200)]
+        stack.send(*slow, trigger("light", "behind"), partition=0)
+        assert answered(1) == ["behind"]
+        permits.release(2)
+        assert answered(3)[1:] == ["0", "1"]
+
+        # The first partition now has more than the reader will take in.
+        stack.send(*(trigger("slow", n) for n in range(200, 900)), partition=0)
+        stack.send(trigger("light", "beside"), partition=1)
+        assert answered(4)[3:] == ["beside"]
+        eventually(lambda: stack.committed("recall", "triggers") > 0)
+        assert stack.committed("recall", "triggers") == 1
+
+        permits.release(900)
+        assert answered(902)[4:] == [str(n) for n in range(2, 900)]
+        eventually(lambda: stack.committed("recall", "triggers") == 902)
+
+    await asyncio.to_thread(scenario)
+
+
+async def test_http_refuses_only_the_excess_and_throws_no_work_away(app, permits):
+    async def ask(user):
+        async with session.post(app.http.console.url + "/v1/recall", json={"user_id": user}) as r:
+            return r.status
+
+    async with aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0)) as session:
+        permits.release()
+        assert await ask("slow") == 200
+        callers = [asyncio.create_task(ask("slow")) for _ in range(200)]
+        # Two seconds' worth may wait, and one second's be under way.
+        first = [await each for each in islice(asyncio.as_completed(callers), 175)]
+        assert (set(first), await ask("light")) == ({503}, 200)
+
+        permits.release(200)
+        statuses = await asyncio.gather(*callers)
+
+    assert 17 <= statuses.count(200) == 200 - statuses.count(503)

@@ -1,0 +1,85 @@
+"""The order of steps on the models' thread, by a clock that only the steps move."""
+
+import asyncio
+import threading
+from contextlib import closing
+
+import pytest
+
+from recallstream.answering import scheduler as module
+from recallstream.answering.scheduler import Scheduler, Share
+
+
+class Rig:
+    def __init__(self, scheduler):
+        self.scheduler, self.now, self.steps, self._ends = scheduler, 0, "", []
+
+    def job(self, name, steps, milliseconds, then=None):
+        self._ends.append(end := asyncio.Event())
+
+        def run():
+            for step in range(steps):
+                self.now += milliseconds / 1000
+                self.steps += name
+                if then:
+                    then(step)
+                yield
+            yield end.set
+
+        return run()
+
+    async def order(self, *submitted):
+        """Submit all before any starts."""
+        gate = threading.Event()
+        held = asyncio.create_task(self.scheduler.call(gate.wait))
+        await asyncio.sleep(0)
+        for share, *jobs in submitted:
+            self.scheduler.submit(share, jobs)
+        gate.set()
+        await asyncio.gather(held, *(end.wait() for end in self._ends))
+        return self.steps
+
+
+@pytest.fixture
+def rig(monkeypatch):
+    with closing(Scheduler()) as scheduler:
+        made = Rig(scheduler)
+        monkeypatch.setattr(module, "perf_counter", lambda: made.now)
+        yield made
+
+
+async def test_shares_get_time_by_weight_however_long_their_steps(rig):
+    order = await rig.order((Share(), rig.job("H", 3, 45)), (Share(4), rig.job("l", 50, 8)))
+
+    assert [len(run) for run in order.split("H")] == [0, 23, 22, 5]
+
+
+async def test_a_share_that_was_idle_waits_for_one_step_and_has_saved_up_little(rig):
+    loop, light = asyncio.get_running_loop(), rig.job("l", 100, 1)
+
+    async def arrive():
+        rig.scheduler.submit(Share(), [light])
+
+    def during(step):
+        if step == 9:
+            asyncio.run_coroutine_threadsafe(arrive(), loop).result()
+
+    order = await rig.order((Share(), rig.job("H", 12, 44.5, during)))
+
+    assert order.startswith("H" * 10 + "l" * 55 + "H")
+
+
+async def test_the_jobs_of_a_share_take_turns_and_short_ones_are_not_split(rig):
+    jobs = rig.job("H", 3, 45), rig.job("a", 2, 0.5), rig.job("b", 2, 0.5)
+
+    assert await rig.order((Share(), *jobs)) == "HaabbHH"
+
+
+async def test_a_call_gives_its_result_or_its_error_and_may_be_abandoned(rig):
+    abandoned = asyncio.create_task(rig.scheduler.call(int, "1"))
+    await asyncio.sleep(0)
+    abandoned.cancel()
+
+    with pytest.raises(ValueError, match="invalid literal"):
+        await rig.scheduler.call(int, "x")
+    assert await rig.scheduler.call(int, "7") == 7
