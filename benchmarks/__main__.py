@@ -10,7 +10,7 @@ from benchmarks.plot import plot_sizes
 from benchmarks.service.rig import apache_kafka
 
 IN_PROCESS = ("rating", "recall", "new", "items", "commands", "evaluate")
-ON_SERVERS = ("ingest", "mapped", "answers", "crowd", "latency", "size", "peaks")
+ON_SERVERS = ("ingest", "mapped", "answers", "crowd", "latency", "fairness", "size", "peaks")
 
 
 @click.command()
