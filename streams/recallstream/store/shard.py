@@ -13,6 +13,7 @@ from typing import Any
 import msgpack
 from redis.asyncio import RedisCluster
 from redis.commands.core import AsyncScript
+from redis.crc import key_slot
 from redis.exceptions import ClusterError
 
 from recallstream.errors import RecallstreamError
@@ -64,6 +65,7 @@ class Shard:
         self.settings = settings
         self._is_cluster = isinstance(redis, RedisCluster)
         self.keys = Keys(settings.prefix, hash_tag(place, is_cluster=self._is_cluster))
+        self._slot = self._is_cluster and key_slot(self.keys.meta)
         self._scripts: dict[str, AsyncScript] = {}
 
     def __str__(self) -> str:
@@ -78,6 +80,7 @@ class Shard:
         """
         arguments |= {
             "keys": vars(self.keys),
+            "slot": self._slot,
             "horizon": horizon(self.settings),
             "history_cap": self.settings.history_cap,
             "trial_cap": TRIAL_CAP,

@@ -198,6 +198,28 @@ async def test_a_load_reads_all_shards_at_once_and_makes_up_for_what_changes_mea
     assert contents(mirror.models) == contents(expected.models)
 
 
+async def test_a_shard_that_lacks_some_of_its_keys_is_refilled_each_time(
+    places, shared_cluster, closing
+):
+    store = await filled(places.cluster())
+    mirror, expected = await start_mirror(closing, store), places.on_cluster()
+    before, keys, client = await answers(store, mirror), store.shards[3].keys, shared_cluster.client
+    # Other tests' stores share the slot, and their keys would hide the loss.
+    in_slot = client.cluster_get_keys_in_slot(key_slot(keys.meta), 1_000_000)
+    client.delete(*(key for key in in_slot if not key.startswith(keys.base.decode())), keys.absent)
+    await store.write(store.changes())
+
+    for start in (keys.ratings, keys.untaken):
+        assert client.delete(*client.scan_iter(start + b"*", count=1_000)) > 1
+        with pytest.raises(StateChanged):
+            await store.write(store.changes())
+        assert not any((await store.positions()).values())
+        await filled(places.cluster())
+
+        assert places.on_cluster() == expected
+        assert await answers(store, mirror) == before
+
+
 @pytest.mark.parametrize("moved", [0, 3, 1_000])
 async def test_a_write_waits_for_a_migrating_slot_and_reads_go_on(
     places, shared_cluster, closing, moved

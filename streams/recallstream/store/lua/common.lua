@@ -33,14 +33,39 @@ local function is_torn()
   return tonumber(counts[1]) ~= tonumber(counts[2])
 end
 
-local writes
+-- A node that fails during a migration, or just after, can keep some of a shard's keys and lose the
+-- rest. So a shard counts the keys that its scripts make, and notes how many others share the slot.
+local function keys_in_slot()
+  return input.slot and tonumber(redis.pcall('CLUSTER', 'COUNTKEYSINSLOT', input.slot))
+end
+
+local function counted(field)
+  return tonumber(call('HGET', keys.meta, field)) or 0
+end
+
+local function has_lost_keys()
+  return (keys_in_slot() or math.huge) < counted('own_keys')
+end
+
+local function recount_keys()
+  local left = (keys_in_slot() or 0) - counted('other_keys')
+  call('HSET', keys.meta, 'own_keys', digits(math.min(left, counted('own_keys'))))
+end
+
+local writes, keys_before
 
 local function begin_write()
-  if not is_torn() then writes = call('HINCRBY', keys.meta, 'writes', 1) end
+  if is_torn() then return end
+  writes, keys_before = call('HINCRBY', keys.meta, 'writes', 1), keys_in_slot()
 end
 
 local function end_write()
-  if writes then call('HSET', keys.meta, 'writes_seen', digits(writes)) end
+  if not writes then return end
+  if keys_before then
+    local others = keys_before - counted('own_keys')
+    call('HSET', keys.meta, 'own_keys', digits(keys_in_slot() - others), 'other_keys', digits(others))
+  end
+  call('HSET', keys.meta, 'writes_seen', digits(writes))
 end
 
 -- For each name, the time up to which its events are void: its erasure, or `floor` if later.

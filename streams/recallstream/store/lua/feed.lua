@@ -34,3 +34,9 @@ local function append_to_feed(token)
     'facts', facts, 'erased_users', users, 'ratings', ratings, 'added', added, 'removed', removed)
   call('HSET', keys.meta, 'feed_end', digits(finish), 'feed_token', token)
 end
+
+-- Workers may have followed or loaded what was wrong. With a new feed, they load again.
+local function restart_feed()
+  call('UNLINK', keys.feed)
+  call('HSET', keys.meta, 'feed_token', input.token)
+end

@@ -47,9 +47,9 @@ while budget > 0 and done < #input.lists do
   budget = budget - mend(input.lists[done]) - 10
 end
 
--- Workers may have followed or loaded what was wrong. With a new feed, they load again.
 if input.writes == call('HGET', keys.meta, 'writes') and is_torn() then
-  call('UNLINK', keys.feed)
-  call('HSET', keys.meta, 'feed_token', input.token, 'writes', input.writes, 'writes_seen', input.writes)
+  restart_feed()
+  recount_keys()
+  call('HSET', keys.meta, 'writes', input.writes, 'writes_seen', input.writes)
 end
 return done

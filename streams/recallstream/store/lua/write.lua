@@ -1,5 +1,5 @@
 -- Merge one batch. The result depends only on the set of events, not on order or repetition.
--- Lua has no rollback, so every refusal comes before the first write.
+-- Lua has no rollback, so every refusal comes before the batch's first write.
 
 local meta = call('HMGET', keys.meta,
   'format', 'hasher', 'scale', 'shards', 'restoring')
@@ -8,6 +8,13 @@ for n, expected in ipairs(input.expected) do
 end
 local is_restoring = meta[5]
 if is_torn() then return {'torn'} end
+if has_lost_keys() then
+  -- Which events are missing is unknown, so all are read again, or reported as lost.
+  call('UNLINK', keys.positions)
+  restart_feed()
+  recount_keys()
+  return {'behind'}
+end
 
 -- The fence: a stored position below the batch's start means that Redis has lost events.
 local moved = news.positions
