@@ -14,6 +14,7 @@ from tests.faults.run import fault_run
 @click.command()
 @click.option("--faults", default=200, show_default=True)
 @click.option("--events", default=1_000_000, show_default=True, help="Valid writes to send.")
+@click.option("--cluster", is_flag=True, help="Use three brokers and a Redis Cluster.")
 @click.option("--seed", default=1, show_default=True)
 @click.option("--gap", default=0.5, show_default=True, help="Mean seconds between faults.")
 def main(**options):

@@ -10,17 +10,19 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 
 from confluent_kafka import Consumer
-from redis import RedisError
+from redis.exceptions import RedisClusterException, RedisError
 
 from recallstream.events.kinds import KINDS
-from recallstream.store.layout import Keys
 from tests.faults import checks
-from tests.faults.servers import Relay, ReplicatedRedis
+from tests.faults.brokers import Brokers
+from tests.faults.sentinel import ReplicatedRedis
 from tests.faults.workload import Workload
-from tests.servers.kafka import Kafka
+from tests.servers.cluster import Cluster
+from tests.servers.redis import once_it_answers
 from tests.servers.stack import Stack, eventually
 
 SESSION_TIMEOUT = 3
+PARTITIONS = 4
 WORKERS = ("a", "b")
 _LOOKAHEAD = 12
 
@@ -34,17 +36,23 @@ FAULTS = {
     "kill_kafka": (2, ["kafka"]),
     "cut_kafka_connections": (8, ["kafka"]),
     "restart_redis": (6, ["redis"]),
-    "lose_redis_tail": (8, ["redis"]),
     "fail_over_redis": (6, ["redis"]),
     "fill_redis": (8, ["redis"]),
     "cut_redis_connections": (8, ["redis"]),
     "trim_feed": (6, ["redis", "worker"]),
 }
+SINGLE_FAULTS = FAULTS | {"lose_redis_tail": (8, ["redis"])}
+CLUSTER_FAULTS = FAULTS | {
+    "kill_kafka": (5, ["kafka"]),
+    "kill_primary": (5, ["redis"]),
+    "move_slot": (10, ["redis"]),
+    "move_slot_and_lose_part": (5, ["redis"]),
+}
 
 
 class Run:
-    def __init__(self, stack, kafka, relay, redis):
-        self.stack, self.kafka, self.relay, self.redis = stack, kafka, relay, redis
+    def __init__(self, stack, kafka, redis, faults):
+        self.stack, self.kafka, self.redis, self.faults = stack, kafka, redis, faults
         self.workers, self.sent, self.tally = {}, 0, Counter()
         self.failures = Counter({"workers that exited by themselves": 0, "unclean stops": 0})
         self._launching = threading.Lock()
@@ -84,7 +92,7 @@ class Run:
     def rebalance(self, chance, _):
         """A stranger joins a group, holds some partitions, commits nothing, and leaves."""
         role, prefix = chance.choice(["ingest", "ingest", "recall", "predict"]), self.stack.prefix
-        options = {"group.id": prefix + role, "bootstrap.servers": self.relay.address}
+        options = {"group.id": prefix + role, "bootstrap.servers": self.kafka.address}
         options |= {"partition.assignment.strategy": "roundrobin", "enable.auto.commit": False}
         options |= {"session.timeout.ms": 4_000, "max.poll.interval.ms": 5_000, "log_level": 0}
         stranger = Consumer(options | {"heartbeat.interval.ms": 500})
@@ -94,40 +102,73 @@ class Run:
         time.sleep(chance.uniform(0, 2))
         stranger.close()
 
-    def restart_kafka(self, chance, _):
-        self.kafka.stop(signal.SIGTERM)
-        self.kafka.start()
+    def restart_kafka(self, chance, _, number=signal.SIGTERM):
+        topic = self.stack.prefix + chance.choice(["ratings", "recommendations"])
+        self.kafka.restart_leader(topic, chance.randrange(PARTITIONS), number)
 
-    def kill_kafka(self, chance, _):
-        self.kafka.stop(signal.SIGKILL)
-        self.kafka.start()
+    def kill_kafka(self, chance, name):
+        self.restart_kafka(chance, name, signal.SIGKILL)
 
     def cut_kafka_connections(self, chance, _):
         for _ in _moments(chance):
-            self.relay.cut()
+            self.kafka.cut()
 
     def restart_redis(self, chance, _):
-        self.redis.restart(chance.choice([signal.SIGTERM, signal.SIGKILL]))
+        self.redis.restart(self._primary(chance), chance.choice([signal.SIGTERM, signal.SIGKILL]))
 
     def lose_redis_tail(self, chance, _):
-        self.redis.restart(signal.SIGKILL, lose_bytes=chance.randrange(10_000, 300_000))
+        lost = chance.randrange(10_000, 300_000)
+        self.redis.restart(self._primary(chance), signal.SIGKILL, lose_bytes=lost)
 
     def fail_over_redis(self, chance, _):
-        self.redis.fail_over(while_lagging=lambda: time.sleep(chance.uniform(0.5, 2)))
+        lag = chance.uniform(0.5, 2)
+        self.redis.fail_over(self._primary(chance), while_lagging=lambda: time.sleep(lag))
+
+    def kill_primary(self, chance, _):
+        self.redis.fail_over(self._primary(chance))
+
+    def move_slot(self, chance, _):
+        with self.redis.migrating(*self._next_move(chance)) as move:
+            for _ in _moments(chance):
+                move(chance.randint(1, 2_000))
+        self.redis.until_replicated()
+
+    def move_slot_and_lose_part(self, chance, _):
+        """The slot's new primary dies when its replica has only some of the keys."""
+        key, target = self._next_move(chance)
+        with ExitStack() as migration:
+            migration.enter_context(self.redis.migrating(key, target))(chance.randint(1, 5_000))
+            self.redis.fail_over(target, while_lagging=migration.close)
+        self.redis.until_replicated()
 
     def fill_redis(self, chance, _):
-        self.redis.client.config_set("maxmemory", 1)
+        client = self._primary(chance).client
+        client.config_set("maxmemory", 1)
         time.sleep(chance.uniform(1, 4))
-        self.redis.client.config_set("maxmemory", 0)
+        client.config_set("maxmemory", 0)
 
     def cut_redis_connections(self, chance, _):
         for _ in _moments(chance):
-            self.redis.client.client_kill_filter(_type="normal", skipme=True)
+            self._primary(chance).client.client_kill_filter(_type="normal", skipme=True)
 
     def trim_feed(self, chance, name):
         with self._paused(name):
             time.sleep(chance.uniform(0.5, 1.5))
-            self.redis.client.xtrim(Keys(self.stack.prefix).feed, 0, approximate=False)
+            self.redis.client.xtrim(self._shard(chance).feed, 0, approximate=False)
+
+    def _primary(self, chance):
+        return chance.choice(self.redis.primaries)
+
+    def _shard(self, chance):
+        def shards():
+            return checks.keys_of_shards(self.redis.client, self.stack.prefix)
+
+        return chance.choice(once_it_answers(shards, "the shards"))
+
+    def _next_move(self, chance):
+        key = self._shard(chance).meta
+        owner = self.redis.owner(key)
+        return key, chance.choice([node for node in self.redis.primaries if node is not owner])
 
     @contextmanager
     def _paused(self, name):
@@ -140,21 +181,21 @@ class Run:
     def _is_storing_soon(self, seconds=10):
         deadline, seen = time.monotonic() + seconds, set()
         while len(seen) < 2 and time.monotonic() < deadline:
-            with suppress(RedisError):
-                seen.add(sum(map(int, self.redis.client.hvals(Keys(self.stack.prefix).positions))))
+            with suppress(RedisError, RedisClusterException):
+                seen.add(checks.stored_offsets(self.redis.client, self.stack.prefix))
             time.sleep(0.02)
         return len(seen) == 2
 
     def inflict(self, faults, chance, gap, log):
         """Start the next fault whose needs are free, so that those of unlike needs overlap."""
-        kinds = chance.choices(list(FAULTS), [weight for weight, _ in FAULTS.values()], k=faults)
-        kinds = [*FAULTS, *kinds][:faults]
+        weights = [weight for weight, _ in self.faults.values()]
+        kinds = [*self.faults, *chance.choices(list(self.faults), weights, k=faults)][:faults]
         chance.shuffle(kinds)
         pending = [(kind, chance.choice(WORKERS), random.Random(chance.random())) for kind in kinds]
         running = {}
 
         def needs(kind, name, _):
-            return {name if need == "worker" else need for need in FAULTS[kind][1]}
+            return {name if need == "worker" else need for need in self.faults[kind][1]}
 
         def next_free():
             for fault in [fault for fault in running if fault.done()]:
@@ -183,7 +224,7 @@ class Run:
         began = before = time.monotonic()
         while True:
             is_last = is_over.wait(0.05)
-            now, done = time.monotonic(), sum(self.tally[kind] for kind in FAULTS)
+            now, done = time.monotonic(), sum(self.tally[kind] for kind in self.faults)
             seconds_left = (faults - done + 1) * (now - began + 10) / (done + 3)
             rate = (total - self.sent) / seconds_left
             count = None if is_last else int(rate * (now - before)) + 1
@@ -211,25 +252,26 @@ def _moments(chance):
 
 
 @contextmanager
-def _deployment(folder):
+def _deployment(folder, is_cluster):
     with ExitStack() as servers:
-        relay = servers.enter_context(Relay())
-        advertised = {"advertised.listeners": f"PLAINTEXT://{relay.address}"}
-        kafka = Kafka(folder / "kafka", properties=advertised)
-        relay.target = kafka.port
-        servers.enter_context(kafka)
-        redis = servers.enter_context(ReplicatedRedis(folder))
-        redis.start()
-        settings = {"partitions": 4, "session_timeout": SESSION_TIMEOUT} | checks.SETTINGS
-        stack = Stack(relay.address, redis.url, folder, redis_sentinels=redis.sentinels, **settings)
-        yield Run(servers.enter_context(stack), kafka, relay, redis)
+        kafka = servers.enter_context(Brokers(folder, 3 if is_cluster else 1))
+        kafka.start()
+        settings = {"partitions": PARTITIONS, "session_timeout": SESSION_TIMEOUT} | checks.SETTINGS
+        if is_cluster:
+            redis = servers.enter_context(Cluster(folder, replicas=True))
+        else:
+            redis = servers.enter_context(ReplicatedRedis(folder))
+            redis.start()
+            settings |= redis.settings
+        stack = servers.enter_context(Stack(kafka.address, redis.url, folder, **settings))
+        yield Run(stack, kafka, redis, CLUSTER_FAULTS if is_cluster else SINGLE_FAULTS)
 
 
-def fault_run(folder, *, faults, events, seed, gap=0.5, log=print):
+def fault_run(folder, *, faults, events, seed, cluster=False, gap=0.5, log=print):
     """Return what was done, and how often each promise was broken."""
     workload, is_over = Workload(events, seed), threading.Event()
     messages = list(workload)
-    with _deployment(folder) as run, ThreadPoolExecutor(len(WORKERS)) as threads:
+    with _deployment(folder, cluster) as run, ThreadPoolExecutor(len(WORKERS)) as threads:
         stack = run.stack
         list(threads.map(run.start, WORKERS))
         for worker in run.workers.values():
@@ -262,6 +304,7 @@ def fault_run(folder, *, faults, events, seed, gap=0.5, log=print):
             "requests": run.sent - events - bad,
             "answers, with repeats": answers,
             "partitions read again after a loss": logs.count("reading them again"),
+            "torn shards repaired": logs.count("is whole again"),
             "reloads of the models": logs.count("Loading the models again"),
         }
         return done, failures

@@ -9,21 +9,24 @@ import redis
 
 from recallstream.dev.processes import ChildServer
 from tests.faults import checks
-from tests.faults.run import FAULTS, SESSION_TIMEOUT, fault_run, send
-from tests.faults.servers import needs_redis_tools
+from tests.faults.run import CLUSTER_FAULTS, SESSION_TIMEOUT, SINGLE_FAULTS, fault_run, send
 from tests.faults.threaded import worker_thread
 from tests.faults.workload import Message, Workload
 from tests.servers.stack import eventually
 
 
-@needs_redis_tools
 @pytest.mark.timeout(900)
-@pytest.mark.slow
-def test_every_kind_of_fault_loses_nothing(has_apache_kafka, tmp_path):
-    done, failures = fault_run(tmp_path, faults=len(FAULTS), events=30_000, seed=1)
+@pytest.mark.parametrize(
+    "cluster",
+    [pytest.param(False, marks=pytest.mark.slow), pytest.param(True, marks=pytest.mark.heavy)],
+)
+def test_every_kind_of_fault_loses_nothing(has_apache_kafka, tmp_path, cluster):
+    kinds = CLUSTER_FAULTS if cluster else SINGLE_FAULTS
+
+    done, failures = fault_run(tmp_path, faults=len(kinds), events=30_000, seed=1, cluster=cluster)
 
     assert not any(failures.values()), failures
-    assert all(done[kind] == 1 for kind in FAULTS)
+    assert all(done[kind] == 1 for kind in kinds)
 
 
 @pytest.mark.parametrize("sabotage", ["commit", "position"])

@@ -10,6 +10,7 @@ from recallstream.dev.processes import free_port
 from tests.servers.redis import client_of, durable_redis, once_it_answers, url_of
 
 SLOTS = 16_384
+_QUICK_MS, _PATIENT_MS = 2_000, 120_000
 
 
 class Cluster(ExitStack):
@@ -30,6 +31,7 @@ class Cluster(ExitStack):
         for primary, replica in self.replica_of.items():
             replica.client.execute_command("CLUSTER REPLICATE", primary.id)
         self.until_settled()
+        self._set_timeout(_PATIENT_MS)
         self.client = self.enter_context(redis.RedisCluster.from_url(self.url, protocol=2))
 
     def _start_node(self):
@@ -37,7 +39,7 @@ class Cluster(ExitStack):
         node = durable_redis(
             folder,
             *("--cluster-enabled", "yes", "--cluster-port", str(bus)),
-            *("--cluster-node-timeout", "2000", "--cluster-replica-validity-factor", "0"),
+            *("--cluster-node-timeout", str(_QUICK_MS), "--cluster-replica-validity-factor", "0"),
             *("--cluster-allow-replica-migration", "no", "--repl-diskless-sync-delay", "0"),
             *("--appendfsync", "no", *self._flags),
         )
@@ -52,6 +54,11 @@ class Cluster(ExitStack):
             for other in self.nodes[:n]:
                 node.client.execute_command("CLUSTER MEET", "127.0.0.1", other.port, other.bus)
         once_it_answers(lambda: self._all_see(lambda view: len(view) == len(self.nodes)), "gossip")
+
+    def _set_timeout(self, milliseconds):
+        """Patient but in `fail_over`, so that a busy machine causes no election."""
+        for node in self.nodes:
+            node.client.config_set("cluster-node-timeout", milliseconds)
 
     def _all_see(self, holds):
         views = (node.client.execute_command("CLUSTER NODES") for node in self.nodes)
@@ -106,6 +113,16 @@ class Cluster(ExitStack):
         for node in dict.fromkeys([target, source, *self.primaries]):
             node.client.execute_command("CLUSTER SETSLOT", slot, "NODE", target.id)
 
+    def until_replicated(self):
+        for primary, replica in self.replica_of.items():
+            written = primary.client.info("replication")["master_repl_offset"]
+            once_it_answers(lambda r=replica, n=written: r.client.role()[4] >= n, "a replica")
+
+    def restart(self, node, number):
+        node.stop(number)
+        node.start()
+        self.until_settled()
+
     def fail_over(self, primary, while_lagging=None):
         """Kill it, wait for the cluster to elect its replica, and bring it back as a replica."""
         self.until_settled()
@@ -114,6 +131,7 @@ class Cluster(ExitStack):
             replica.client.config_set("masterauth", "wrong")
             replica.client.client_kill_filter(_type="master")
             while_lagging()
+        self._set_timeout(_QUICK_MS)
         primary.stop(signal.SIGKILL)
         once_it_answers(lambda: replica.client.role()[0] == b"master", "the election")
         replica.client.config_set("masterauth", "")
@@ -121,3 +139,4 @@ class Cluster(ExitStack):
         shutil.rmtree(primary.folder / "appendonlydir")
         primary.start()
         self.until_settled()
+        self._set_timeout(_PATIENT_MS)

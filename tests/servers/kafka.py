@@ -48,11 +48,17 @@ class Kafka(ChildServer):
     """`listeners` adds ports as {name: protocol}; `properties` adds broker settings."""
 
     def __init__(
-        self, folder, listeners=None, properties=None, format_flags=(), is_controller=True
+        self,
+        folder,
+        listeners=None,
+        properties=None,
+        format_flags=(),
+        is_controller=True,
+        ports=None,
     ):
         folder.mkdir(parents=True, exist_ok=True)
         protocols = {"PLAINTEXT": "PLAINTEXT", "CONTROLLER": "PLAINTEXT"} | (listeners or {})
-        self.ports = {name: free_port() for name in protocols}
+        self.ports = {name: free_port() for name in protocols} | (ports or {})
         self.address = f"127.0.0.1:{self.ports['PLAINTEXT']}"
         urls = [f"{name}://127.0.0.1:{port}" for name, port in self.ports.items()]
         if not is_controller:
