@@ -3,13 +3,14 @@
 #
 #   echo "RECALLSTREAM_HTTP_TOKEN=$(openssl rand -hex 32)" >> .env
 #   docker compose up --build --wait
+#   docker compose --profile cluster up --build --wait cluster-worker   # Or on a Redis Cluster.
 name: recallstream
 
 x-worker: &worker
   build:
     context: .
     dockerfile: deploy/Dockerfile
-  environment:
+  environment: &settings
     RECALLSTREAM_KAFKA: kafka:19092
     RECALLSTREAM_REDIS: redis://redis:6379
     RECALLSTREAM_CONFIG: /etc/recallstream/settings.toml
@@ -38,6 +39,22 @@ x-worker: &worker
     interval: 10s
     timeout: 5s
     start_period: 5m
+
+x-redis: &redis
+  image: &redis-image redis:7.4.7-alpine
+  command: [redis-server, --appendonly, "yes", --maxmemory-policy, noeviction]
+  restart: unless-stopped
+  healthcheck:
+    # While it loads its data, Redis answers with an error and redis-cli still exits with 0.
+    test: [CMD-SHELL, redis-cli ping | grep -q PONG]
+    interval: 5s
+    timeout: 5s
+    start_period: 5m
+
+x-node: &node
+  <<: *redis
+  profiles: [cluster]
+  command: [redis-server, --appendonly, "yes", --maxmemory-policy, noeviction, --cluster-enabled, "yes"]
 
 services:
   kafka:
@@ -70,17 +87,9 @@ services:
       start_period: 2m
 
   redis:
-    image: redis:7.4.7-alpine
-    command: [redis-server, --appendonly, "yes", --maxmemory-policy, noeviction]
+    <<: *redis
     ports: ["127.0.0.1:6379:6379"]
     volumes: ["redis:/data"]
-    restart: unless-stopped
-    healthcheck:
-      # While it loads its data, Redis answers with an error and redis-cli still exits with 0.
-      test: [CMD-SHELL, redis-cli ping | grep -q PONG]
-      interval: 5s
-      timeout: 5s
-      start_period: 5m
 
   worker-1:
     <<: *worker
@@ -90,6 +99,62 @@ services:
     <<: *worker
     ports: ["127.0.0.1:8081:8080"]
 
+  # Three primaries and their replicas. They remember each other by address, so those are fixed.
+  node-1: { <<: *node, volumes: ["node-1:/data"], networks: { cluster: { ipv4_address: 172.29.79.11 } } }
+  node-2: { <<: *node, volumes: ["node-2:/data"], networks: { cluster: { ipv4_address: 172.29.79.12 } } }
+  node-3: { <<: *node, volumes: ["node-3:/data"], networks: { cluster: { ipv4_address: 172.29.79.13 } } }
+  node-4: { <<: *node, volumes: ["node-4:/data"], networks: { cluster: { ipv4_address: 172.29.79.14 } } }
+  node-5: { <<: *node, volumes: ["node-5:/data"], networks: { cluster: { ipv4_address: 172.29.79.15 } } }
+  node-6: { <<: *node, volumes: ["node-6:/data"], networks: { cluster: { ipv4_address: 172.29.79.16 } } }
+
+  create-cluster:
+    image: *redis-image
+    profiles: [cluster]
+    networks: [cluster]
+    command:
+      - sh
+      - -c
+      - >-
+        redis-cli -u "redis://$$0" cluster info | grep -q slots_assigned:16384 ||
+        redis-cli --cluster create "$$0" "$$@" --cluster-replicas 1 --cluster-yes
+      - 172.29.79.11:6379
+      - 172.29.79.12:6379
+      - 172.29.79.13:6379
+      - 172.29.79.14:6379
+      - 172.29.79.15:6379
+      - 172.29.79.16:6379
+    depends_on:
+      node-1: { condition: service_healthy }
+      node-2: { condition: service_healthy }
+      node-3: { condition: service_healthy }
+      node-4: { condition: service_healthy }
+      node-5: { condition: service_healthy }
+      node-6: { condition: service_healthy }
+
+  cluster-worker:
+    <<: *worker
+    profiles: [cluster]
+    ports: ["127.0.0.1:8082:8080"]
+    networks: [default, cluster]
+    environment:
+      <<: *settings
+      RECALLSTREAM_REDIS: redis://node-1:6379
+      # Workers on two stores must not share consumer groups.
+      RECALLSTREAM_PREFIX: cluster.
+    depends_on:
+      kafka: { condition: service_healthy }
+      create-cluster: { condition: service_completed_successfully }
+
+networks:
+  cluster:
+    ipam: { config: [subnet: 172.29.79.0/24] }
+
 volumes:
   kafka:
   redis:
+  node-1:
+  node-2:
+  node-3:
+  node-4:
+  node-5:
+  node-6:

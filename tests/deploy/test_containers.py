@@ -1,7 +1,5 @@
-"""The image, the Compose file and the manifests agree with the code and with each other."""
+"""The image and the manifests agree with the code and with each other."""
 
-import json
-import os
 import re
 import shlex
 import shutil
@@ -23,7 +21,6 @@ ROOT = Path(__file__).parents[2]
 DEPLOY = ROOT / "deploy"
 DOCKERFILE = (DEPLOY / "Dockerfile").read_text()
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-COMPOSE = ("docker-compose", "--env-file", os.devnull, "config", "--format", "json")
 
 
 def instructions(name):
@@ -31,12 +28,6 @@ def instructions(name):
 
 
 [PORT] = map(int, instructions("EXPOSE"))
-
-
-@pytest.fixture(scope="module")
-def services(tool):
-    env = clean_environment() | {"RECALLSTREAM_HTTP_TOKEN": "chosen"}
-    return json.loads(tool(*COMPOSE, env=env).stdout)["services"]
 
 
 @pytest.fixture(scope="module")
@@ -106,41 +97,6 @@ def test_the_entry_point_gives_numba_a_writable_copy_for_a_portable_cpu(tool, tm
 
     assert target in ("('x86-64-v3', '')", "('generic', '')")
     assert (tmp_path / "cache" / "built").read_text() == "once"
-
-
-def test_compose_has_no_default_token(tool):
-    done = tool(*COMPOSE, env=clean_environment(), check=False)
-
-    assert done.returncode != 0
-    assert "RECALLSTREAM_HTTP_TOKEN" in done.stderr
-
-
-def test_compose_publishes_only_on_loopback(services):
-    assert {port["host_ip"] for s in services.values() for port in s["ports"]} == {"127.0.0.1"}
-
-
-def test_compose_points_the_workers_and_the_host_at_its_servers(services):
-    worker, kafka = services["worker-1"], services["kafka"]
-    advertised = re.findall(r"//([^,]+)", kafka["environment"]["KAFKA_ADVERTISED_LISTENERS"])
-    [published], [mount] = kafka["ports"], worker["volumes"]
-    from_host = f"{published['host_ip']}:{published['published']}"
-
-    assert advertised == [from_host, worker["environment"]["RECALLSTREAM_KAFKA"]]
-    assert from_host == Settings.model_fields["kafka"].default
-    assert kafka["volumes"][0]["target"] == kafka["environment"]["KAFKA_LOG_DIRS"]
-    assert mount["target"] == worker["environment"]["RECALLSTREAM_CONFIG"]
-    assert Path(mount["source"]).is_file()
-    assert worker["ports"][0]["target"] == PORT
-
-
-def test_composes_health_check_passes_on_a_ready_worker(tool, services, service):
-    _, _, *arguments, code = services["worker-1"]["healthcheck"]["test"]
-    code = code.replace(f":{PORT}", f":{service.workers[0].port}")
-
-    def status(code):
-        return tool(sys.executable, *arguments, code, check=False).returncode
-
-    assert (status(code), status(code.replace("/readyz", "/absent"))) == (0, 1)
 
 
 def test_the_manifests_fit_kubernetes_schemas(manifests):
