@@ -9,6 +9,7 @@ from confluent_kafka import KafkaException
 from confluent_kafka.admin import AdminClient
 
 from recallstream.dev.processes import free_port
+from recallstream.errors import RecallstreamError
 from tests.servers.kafka import Kafka
 from tests.servers.stack import eventually
 
@@ -59,7 +60,7 @@ class Brokers(ExitStack):
         self._nodes[old].stop(number)
         if len(self._nodes) > 1:
             self._until(lambda metadata: leader(metadata) not in (0, old), "another leader")
-        self._nodes[old].start()
+        eventually(lambda: _starts(self._nodes[old]), 600, "the broker to start")
 
     def _are_in_sync(self, metadata):
         partitions = [p for topic in metadata.topics.values() for p in topic.partitions.values()]
@@ -73,6 +74,13 @@ class Brokers(ExitStack):
                 return holds(admin.list_topics(timeout=5))
 
         return eventually(check, 300, what)
+
+
+def _starts(node):
+    """On a busy machine a broker may give up on the quorum, or find its port in use."""
+    with suppress(RecallstreamError):
+        node.start()
+    return node.is_running
 
 
 class Relay:
