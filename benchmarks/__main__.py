@@ -11,10 +11,12 @@ from benchmarks.service.rig import apache_kafka
 
 IN_PROCESS = ("rating", "recall", "new", "items", "commands", "evaluate")
 ON_SERVERS = ("ingest", "mapped", "answers", "crowd", "latency", "fairness", "size", "peaks")
+ON_CLUSTERS, BY_NAME = ("shards",), ("volume",)
+USUAL = IN_PROCESS + ON_SERVERS + ON_CLUSTERS
 
 
 @click.command()
-@click.argument("groups", nargs=-1, type=click.Choice(IN_PROCESS + ON_SERVERS))
+@click.argument("groups", nargs=-1, type=click.Choice(USUAL + BY_NAME))
 @click.option("--quick", is_flag=True, help="Smaller inputs.")
 @click.option("--json", "json_file", type=Path, help="Also write the rows to this file.")
 @click.option("--plot", type=Path, help="Draw the size group's rows in this PNG file.")
@@ -22,7 +24,7 @@ def main(groups, quick, json_file, plot):
     """Measure each row beside its reference. A ratio above 1 means that recallstream is ahead."""
     rows, kafka = [], None
     with ExitStack() as stack:
-        for group in groups or IN_PROCESS + ON_SERVERS:
+        for group in groups or USUAL:
             if group in IN_PROCESS:
                 measured = import_module(f"benchmarks.speed_{group}").measure(quick)
             else:

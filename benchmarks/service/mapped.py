@@ -1,16 +1,14 @@
 """Writes a second through a rule, beside the same events on our own topics."""
 
-import os
 from collections import Counter
 from functools import partial
 from itertools import islice
-from pathlib import Path
 
 import tomlkit
 
 from benchmarks.generate import long_tailed
 from benchmarks.report import Row
-from benchmarks.service.rig import encode, new_rig, paused, seconds
+from benchmarks.service.rig import cpu_seconds, encode, new_rig, paused, seconds
 from tests.servers.registry import Registry, Serializers, avro_record, message_classes
 from tests.servers.theirs import create_topics
 
@@ -39,11 +37,6 @@ message Review {
   string action = 1; Customer customer = 2; string sku = 3; double stars = 4;
   google.protobuf.Timestamp at = 5;
 }"""
-
-
-def cpu_seconds(process):
-    user, system = Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()[11:13]
-    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
 
 
 class Race:

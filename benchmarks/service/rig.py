@@ -14,6 +14,8 @@ from pathlib import Path
 from recallstream.dev.embedded import redis_server
 from recallstream.kafka.publisher import open_publisher
 from recallstream.kafka.topics import ensure_topics, own_topics
+from tests.faults.checks import stored_offsets
+from tests.servers.cluster import Cluster
 from tests.servers.kafka import Kafka
 from tests.servers.redis import client_of, url_of
 from tests.servers.stack import Stack, eventually
@@ -30,7 +32,7 @@ def apache_kafka():
 class Rig(Stack):
     """A worker's default settings, but for a session that outlasts `paused`."""
 
-    redis = partitions = None
+    redis = primaries = partitions = None
 
     def publish(self, topic, values, by_user=True):
         """Keyed by the first field's value, as producers key by user, or else scattered."""
@@ -46,8 +48,8 @@ class Rig(Stack):
 
     def stored(self):
         """How many writes Redis has, from a worker or a reference."""
-        positions = self.redis.hvals(f"{self.prefix}:positions")
-        return sum(map(int, positions)) + int(self.redis.get(self.prefix + "progress") or 0)
+        progress = int(self.redis.get(self.prefix + "progress") or 0)
+        return stored_offsets(self.redis, self.prefix) + progress
 
     def until_stored(self, count):
         deadline = time.monotonic() + 900
@@ -78,13 +80,24 @@ async def create_topics(settings):
 
 
 @contextmanager
-def new_rig(kafka):
+def _redis(folder, primaries):
+    """Its URL, a client, and one for each primary."""
+    if primaries == 1:
+        with redis_server(folder) as server, client_of(server) as client:
+            yield url_of(server), client, [client]
+    else:
+        with Cluster(folder, primaries, flags=["--appendonly", "no"]) as cluster:
+            yield cluster.url, cluster.client, [node.client for node in cluster.primaries]
+
+
+@contextmanager
+def new_rig(kafka, primaries=1):
     with (
         tempfile.TemporaryDirectory() as name,
-        redis_server(folder := Path(name)) as server,
-        Rig(kafka.address, url_of(server), folder, session_timeout=120) as rig,
-        client_of(server) as rig.redis,
+        _redis(folder := Path(name), primaries) as (url, client, clients),
+        Rig(kafka.address, url, folder, session_timeout=120) as rig,
     ):
+        rig.redis, rig.primaries = client, clients
         rig.partitions = rig.settings.partitions
         asyncio.run(create_topics(rig.settings))
         yield rig
@@ -104,6 +117,11 @@ def seconds(work, *arguments, **options):
     started = time.perf_counter()
     work(*arguments, **options)
     return time.perf_counter() - started
+
+
+def cpu_seconds(process):
+    user, system = Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
 
 
 def resident_bytes(process):
