@@ -76,7 +76,7 @@ def test_a_worker_exports_the_label_values_that_alerts_select(service):
     assert [series for series in selected if series not in served] == []
 
 
-def test_the_manual_lists_exactly_the_metrics_and_alerts(exported):
+def test_the_manual_lists_exactly_the_metrics(exported):
     rows = re.findall(r"^\| `(recallstream_\w+)` \|([^|]*)\|", MANUAL, re.MULTILINE)
     ours = {
         name.removesuffix("_count"): labels
@@ -85,7 +85,10 @@ def test_the_manual_lists_exactly_the_metrics_and_alerts(exported):
     }
 
     assert {name: set(re.findall(r"\w+", labels)) for name, labels in rows} == ours
-    assert re.findall(r"^\| `(Recallstream\w+)`", MANUAL, re.M) == [r["alert"] for r in RULES]
+
+
+def test_every_alert_says_what_to_do():
+    assert [rule["alert"] for rule in RULES if not rule["annotations"].get("description")] == []
 
 
 def test_every_alert_fires_when_it_should_and_not_before(tool):
