@@ -1,4 +1,4 @@
-# From the repository's root: docker build -f deploy/Dockerfile -t recallstream:0.1.0 .
+# From the repository's root: docker build -f deploy/Dockerfile -t recallstream:0.2.0 .
 FROM python:3.13.11-slim-trixie
 
 WORKDIR /opt/recallstream

@@ -12,7 +12,7 @@ images:
   - name: recallstream
     # Where you pushed the image. No public one exists, and a bare name would pull a stranger's.
     newName: registry.example.com/recallstream
-    newTag: 0.1.0
+    newTag: 0.2.0
 
 # Its name ends in a hash of the file, so a change restarts the workers.
 configMapGenerator:
