@@ -204,13 +204,15 @@ async def test_a_shard_that_lacks_some_of_its_keys_is_refilled_each_time(
     store = await filled(places.cluster())
     mirror, expected = await start_mirror(closing, store), places.on_cluster()
     before, keys, client = await answers(store, mirror), store.shards[3].keys, shared_cluster.client
-    # Other tests' stores share the slot, and their keys would hide the loss.
-    in_slot = client.cluster_get_keys_in_slot(key_slot(keys.meta), 1_000_000)
-    client.delete(*(key for key in in_slot if not key.startswith(keys.base.decode())), keys.absent)
-    await store.write(store.changes())
+    # As another deployment's would, these share the slot.
+    client.mset({b"other:%d:%s" % (n, keys.base): n for n in range(1_000)})
 
     for start in (keys.ratings, keys.untaken):
-        assert client.delete(*client.scan_iter(start + b"*", count=1_000)) > 1
+        for _ in range(2):  # A whole move is no loss.
+            await store.write(store.changes())
+            with shared_cluster.migrating(keys.meta, another(shared_cluster, keys.meta)):
+                pass
+        assert client.delete(*client.scan_iter(start + b"*", count=1_000)) > 3
         with pytest.raises(StateChanged):
             await store.write(store.changes())
         assert not any((await store.positions()).values())

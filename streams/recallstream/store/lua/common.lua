@@ -34,37 +34,58 @@ local function is_torn()
 end
 
 -- A node that fails during a migration, or just after, can keep some of a shard's keys and lose the
--- rest. So a shard counts the keys that its scripts make, and notes how many others share the slot.
+-- rest. So a shard in a cluster counts the keys that its scripts make, and notes its node.
 local function keys_in_slot()
   return input.slot and tonumber(redis.pcall('CLUSTER', 'COUNTKEYSINSLOT', input.slot))
 end
 
-local function counted(field)
-  return tonumber(call('HGET', keys.meta, field)) or 0
+local function own_keys()
+  return tonumber(call('HGET', keys.meta, 'own_keys')) or 0
 end
 
-local function has_lost_keys()
-  return (keys_in_slot() or math.huge) < counted('own_keys')
+local function other_keys()
+  local all = keys_in_slot()
+  return all and all - own_keys()
 end
 
-local function recount_keys()
-  local left = (keys_in_slot() or 0) - counted('other_keys')
-  call('HSET', keys.meta, 'own_keys', digits(math.min(left, counted('own_keys'))))
+local function note_keys(count)
+  call('HSET', keys.meta, 'own_keys', digits(count), 'node', call('CLUSTER', 'MYID'),
+    'other_keys', digits(keys_in_slot() - count))
 end
 
-local writes, keys_before
+-- `meta`, `workers` and `imports` are made outside the count.
+local UNCOUNTED = 3
+
+-- No fewer than those counted, unless some are lost. Listing is slow, so it is kept for a slot that
+-- has changed its node, and holds others' keys which could hide a loss.
+local function keys_left()
+  local all = keys_in_slot()
+  local node, shared = unpack(call('HMGET', keys.meta, 'node', 'other_keys'))
+  if not (all and node) or tonumber(shared) <= UNCOUNTED or node == call('CLUSTER', 'MYID') then
+    return all
+  end
+  local count = 0
+  for _, key in ipairs(call('CLUSTER', 'GETKEYSINSLOT', input.slot, digits(all))) do
+    if key:sub(1, #keys.base) == keys.base then count = count + 1 end
+  end
+  note_keys(own_keys())
+  return count
+end
+
+local function recount_keys(left)
+  if left then note_keys(math.min(own_keys(), left - UNCOUNTED)) end
+end
+
+local writes, others
 
 local function begin_write()
   if is_torn() then return end
-  writes, keys_before = call('HINCRBY', keys.meta, 'writes', 1), keys_in_slot()
+  writes, others = call('HINCRBY', keys.meta, 'writes', 1), other_keys()
 end
 
 local function end_write()
   if not writes then return end
-  if keys_before then
-    local others = keys_before - counted('own_keys')
-    call('HSET', keys.meta, 'own_keys', digits(keys_in_slot() - others), 'other_keys', digits(others))
-  end
+  if others then note_keys(keys_in_slot() - others) end
   call('HSET', keys.meta, 'writes_seen', digits(writes))
 end
 

@@ -37,6 +37,6 @@ end
 
 -- Workers may have followed or loaded what was wrong. With a new feed, they load again.
 local function restart_feed()
-  call('UNLINK', keys.feed)
   call('HSET', keys.meta, 'feed_token', input.token)
+  call('UNLINK', keys.feed)
 end

@@ -8,11 +8,12 @@ for n, expected in ipairs(input.expected) do
 end
 local is_restoring = meta[5]
 if is_torn() then return {'torn'} end
-if has_lost_keys() then
+local left = keys_left()
+if left and left < own_keys() then
   -- Which events are missing is unknown, so all are read again, or reported as lost.
   call('UNLINK', keys.positions)
   restart_feed()
-  recount_keys()
+  recount_keys(left - 2)
   return {'behind'}
 end
 
