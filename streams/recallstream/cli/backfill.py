@@ -2,6 +2,7 @@
 
 import asyncio
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -21,6 +22,9 @@ if TYPE_CHECKING:
 @click.argument("file", type=EXISTING_FILE)
 @click.option("--dry-run", is_flag=True, help="Print the events as JSON Lines, and send nothing.")
 @click.option("--no-wait", is_flag=True, help="Publish at full speed, ahead of the workers.")
+@click.option(
+    "--taken", is_flag=True, help="Every recommendation was taken, as in a log of orders."
+)
 @with_table_options
 @with_settings(*CONNECTIONS, "scale")
 @asynchronous
@@ -31,6 +35,7 @@ async def import_table(
     table_options: "TableOptions",
     dry_run: bool,
     no_wait: bool,
+    taken: bool,
 ) -> None:
     """Backfill ratings, recommendations or items from a table, through Kafka.
 
@@ -39,6 +44,9 @@ async def import_table(
     """
     from recallstream.tables import open_table
 
+    if taken and kind != "recommendations":
+        raise click.UsageError(f"--taken is for recommendations, not {kind}.")
+    table_options = replace(table_options, taken=taken)
     if dry_run:
         with open_table(kind, file, table_options, settings.scale) as table:
             for events in table.events():
@@ -47,6 +55,8 @@ async def import_table(
     else:
         table = await _publish(settings, kind, file, table_options, wait=not no_wait)
     table.report()
+    if kind == "recommendations" and not table.has("taken"):
+        note("  No row says that it was taken. If they all were, as orders are, add --taken.")
     if table.bad_rows:
         raise click.exceptions.Exit(1)
 

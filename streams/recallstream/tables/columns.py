@@ -103,6 +103,11 @@ def match_columns(
     members = [field for field in chosen if field not in FIELDS[kind]]
     chosen = {field: chosen[field] for field in (*FIELDS[kind], *members) if chosen[field]}
 
+    if options.taken and "taken" in chosen:
+        name = _BRIEF.repr(names[chosen["taken"][0]])
+        raise RecallstreamError(
+            f"{name} says which rows were taken. With --taken, add --map taken="
+        )
     missing = [field for field in FIELDS[kind] if field in REQUIRED and field not in chosen]
     if kind == "items" and not chosen.keys() - {"item_id", "time"}:
         missing.append("text")

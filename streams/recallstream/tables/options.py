@@ -18,6 +18,8 @@ class TableOptions:
     decimal_comma: bool = False
     time_format: str | None = None
     tag_separator: str | None = None
+    # `import --taken`: every recommendation is a take.
+    taken: bool = False
     # What the flags start with on the command line, so that a message names the right one.
     flag_prefix: str = "--"
 

@@ -37,6 +37,7 @@ class RowReader:
         options: TableOptions,
     ) -> None:
         self._type, self._file, self._times, self._options = kind.type, file, times, options
+        self._constants: Fields = {"type": kind.type} | ({"taken": True} if options.taken else {})
         columns = [(field, position) for field in fields for position in fields[field]]
         if file.format == "json" and "type" in file.names:
             columns.append(("type", file.names.index("type")))
@@ -124,7 +125,7 @@ class RowReader:
 
     def _flat(self, line: int, cells: list[Any]) -> Fields | Malformed:
         """A rating or a recommendation: a field to a column."""
-        fields: Fields = {"type": self._type}
+        fields = self._constants.copy()
         try:
             for n, field, reading in self._plan:
                 if (cell := cells[n]) is not None and cell is not ABSENT:

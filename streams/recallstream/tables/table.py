@@ -73,8 +73,8 @@ class Table:
         return list(self._file.names)
 
     def has(self, field: str) -> bool:
-        """Whether any column fills this field."""
-        return field in self._fields
+        """Whether any column or flag fills this field."""
+        return field in self._fields or (field == "taken" and self._options.taken)
 
     def digest(self) -> str:
         """The same for the same content, read with the same flags."""

@@ -29,10 +29,11 @@ def code_of(text):
 @pytest.fixture
 def post(dev, tmp_path):
     """Run commands after the page's own `post`, and give the last one's answer."""
+    env = dev.env | dev.variables | {"no_proxy": "127.0.0.1"}
 
     def run(script):
         start = code_of(INTRODUCTION).replace(USUAL_URL, dev.url)
-        printed = shell(start + script, dev.env | {"no_proxy": "127.0.0.1"}, tmp_path)
+        printed = shell(start + script, env, tmp_path)
         return json.loads(printed[printed.rindex('{"type":') :])
 
     return run
@@ -72,6 +73,13 @@ def test_stock_and_prices(post):
 
     assert "camp-stove" in found
     assert not {"lantern", "kettle", "sleeping-bag"}.intersection(found)
+
+
+def test_your_own_orders(post, tmp_path):
+    (tmp_path / "items.csv").write_text("StockCode,Description\n22752,Nesting boxes\n")
+    (tmp_path / "orders.csv").write_text("CustomerID,StockCode,Date\n17850,22752,2010-12-01\n")
+
+    assert item_ids(post(code_of(RECIPES["Your own orders"]))) == ["22752"]
 
 
 def test_a_nightly_batch(dev):

@@ -238,6 +238,16 @@ def test_taken_is_read_as_people_write_it(read):
     assert (reading.column("taken"), reading.bad) == ([True, False, True, False, True, None], 1)
 
 
+def test_a_flag_makes_every_row_a_take_but_overrules_no_column(read):
+    text = "user,item,clicked\nu,i,0\nu,j,\n"
+
+    with pytest.raises(RecallstreamError, match=r"'clicked' says .* --map taken="):
+        read(text, "recommendations", taken=True)
+    reading = read(text, "recommendations", taken=True, mapping=(("taken", ""),))
+
+    assert reading.column("taken") == [True, True]
+
+
 def test_json_lines_keep_rare_keys_and_leave_out_other_kinds_of_event(read):
     plain = '{"user_id": 7, "item_id": "a"}\n'
     rare = '{"user_id": 7.0, "item_id": "a", "taken": true, "item": {"text": "tea"}}\n'
