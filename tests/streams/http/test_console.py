@@ -105,6 +105,9 @@ def test_at_320_pixels_words_stay_whole_and_like_titles_differ(page, service, wo
     })"""
     assert set(page.locator("#predictions .title").first.evaluate(lines_of_each_word)) == {1}
     assert page.evaluate("document.documentElement.scrollWidth") == 320
+    for width in (320, 820):
+        page.set_viewport_size({"width": width, "height": 640})
+        assert page.get_by_label("Value").bounding_box()["width"] > 150
 
 
 def test_an_open_page_behind_a_proxy_follows_staleness_a_restart_and_a_pause(

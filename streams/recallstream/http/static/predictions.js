@@ -44,8 +44,7 @@ function row(item, found, itemOf, { low, high }) {
       ...idAndMarks(item),
       found?.unknown_item && badge("nobody has rated it", "warm"),
       found?.unknown_item && el("span", "", `any such id gets ${found.rating.toFixed(2)}`),
-      isRated &&
-        el("span", "", `${BASES[found.basis]}; ${count(found.support)} of its raters read`),
+      isRated && el("span", "", `${BASES[found.basis]} (raters: ${count(found.support)})`),
       own &&
         el("span", "", `they gave ${own.rating} to `, el("bdi", "", titleOf(itemOf(own.item_id)))),
     ],

@@ -27,7 +27,7 @@ export function row(found, itemOf, isMissed) {
 }
 
 function scoreOf(score) {
-  if (Math.abs(score) >= 0.1 || !score) return count(Number(score.toFixed(2)));
+  if (Math.abs(score) >= 1 || !score) return count(Number(score.toFixed(2)));
   return Math.abs(score) >= 1e-4 ? score.toPrecision(2) : score.toExponential(1);
 }
 
@@ -58,7 +58,7 @@ function reasons({ because, explanation: { associations, signals } }, itemOf) {
     .filter(([, share]) => share >= LEAST_SHARE)
     .sort((a, b) => b[1] - a[1])
     .slice(0, SIGNALS)
-    .map(([name, share]) => `${signalWords(name)} ${percent(share)}`);
+    .map(([name, share]) => `${signalWords(name)} (${percent(share)})`);
   const causes = because.slice(0, CAUSES).map((id) => el("bdi", "", titleOf(itemOf(id))));
   return [
     el("div", "facts reasons", ...links, shares.length && el("span", "", shares.join(" · "))),

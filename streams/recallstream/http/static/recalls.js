@@ -64,7 +64,7 @@ function question({ user_id: user, item_id: trigger, basket, among }, itemOf) {
     "div",
     "question",
     el("h3", "", ...words, "?"),
-    el("span", "quiet", `Ranking ${among}: ${AMONG[among]}`),
+    el("span", "quiet", `Among: ${AMONG[among]}`),
   );
 }
 

@@ -59,7 +59,7 @@ const SIGNALS = {
 export const signalWords = (name) => SIGNALS[name.replace(/^new_/, "")] ?? name;
 
 export const BASES = {
-  neighbours: "from people who rated what they rated",
+  neighbours: "from users with like tastes",
   item: "from the item's ratings alone",
   user: "from their own ratings alone",
   global: "from everyone's ratings",
