@@ -62,6 +62,6 @@ function reasons({ because, explanation: { associations, signals } }, itemOf) {
   const causes = because.slice(0, CAUSES).map((id) => el("bdi", "", titleOf(itemOf(id))));
   return [
     el("div", "facts reasons", ...links, shares.length && el("span", "", shares.join(" · "))),
-    causes.length && el("p", "because", "Because of ", ...joined(causes, ", ")),
+    causes.length && el("p", "because", "Helped by ", ...joined(causes, ", ")),
   ];
 }

@@ -76,14 +76,13 @@ function column(id, answer, request, rowOf) {
     id === "similar" ? "Plain similarity, to compare" : `Recalled by ${method}`,
   );
   const hasLinks = items.some((each) => each.explanation?.associations.length);
+  const hasShares = items.some((each) => Object.keys(each.explanation?.signals ?? {}).length > 1);
   const parts = [
     el("ol", "items", ...items.map(rowOf)),
     items.length < LIMIT && note("It finds no more."),
     note(`The score is ${SCORES[method] ?? "higher for a better match."}`),
-    hasLinks &&
-      note(
-        "“a → b” leads from a word of the trigger to one of the item that goes with it. A percentage is that reason's share of what lifts the item.",
-      ),
+    hasLinks && note("“a → b” leads from a word of the trigger to one that goes with it."),
+    hasShares && note("A percentage is that reason's share of what lifts the item."),
   ];
   return Object.assign(
     el("div", "", heading, ...(items.length ? parts : [note(whyEmpty(answer, request))])),

@@ -14,7 +14,7 @@ export async function relationsPicture(user, ask) {
   const { relations } = await ask("console/relations", { user_id: user });
   const edges = thatFit(relations.map(([a, b, weight, items]) => ({ a, b, weight, items })));
   if (!edges.length)
-    return [note("The history of ", named(user), " relates no words or tags yet.")];
+    return [note("What was shown to ", named(user), " relates no words or tags yet.")];
   const features = inOrder(edges);
   const y = (feature) => STEP * (features.indexOf(feature) + 0.5);
   const arcs = edges.map((edge) => arc(edge, y(edge.a), y(edge.b), edge.weight / edges[0].weight));
