@@ -14,7 +14,7 @@ from recallstream.events.reader import describe
 from recallstream.runtime.text import decoded, json_values, unzipped
 from recallstream.settings import MAX_HISTORY_CAP, Settings
 from recallstream.store import export
-from recallstream.store.changes import FULL, Changes, named_fields
+from recallstream.store.changes import Changes, named_fields
 from recallstream.store.connection import Client
 from recallstream.store.layout import Keys
 from recallstream.store.store import Description, Store, create_shard
@@ -53,7 +53,7 @@ async def restore(redis: Client, settings: Settings, path: Path, *, replace: boo
         changes = store.changes()
         for record in _checked_records(path, scale):
             _add(record, changes)
-            if changes.size >= FULL:
+            if changes.size >= store.batch_size:
                 await store.write(changes, restoring=token)
                 changes = store.changes()
         spans = [(name, offset, offset) for name, offset in header.positions.items()]

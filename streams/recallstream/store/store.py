@@ -14,7 +14,7 @@ from recallstream.errors import RecallstreamError
 from recallstream.events.fields import now
 from recallstream.events.positions import Positions, lowest
 from recallstream.settings import MAX_SHARDS, Settings
-from recallstream.store.changes import Changes
+from recallstream.store.changes import FULL, Changes
 from recallstream.store.connection import Client, connect
 from recallstream.store.layout import FORMAT_VERSION, UserHasher, decode_positions
 from recallstream.store.repair import WRITE_COUNTS, is_torn
@@ -183,6 +183,11 @@ class Store:
     def horizon(self) -> int:
         """Events at or before this time are past retention."""
         return horizon(self.settings)
+
+    @property
+    def batch_size(self) -> int:
+        """About `FULL` for each shard, but bounded, since one user's events all go to one."""
+        return FULL * min(len(self.shards), 16)
 
     def changes(self) -> Changes:
         return Changes(self.hasher)

@@ -11,7 +11,7 @@ from recallstream.events.router import record_time
 from recallstream.kafka.connection import name_of
 from recallstream.kafka.reader import Slice, records_in
 from recallstream.registry.schemas import decoding_router
-from recallstream.store.changes import FULL, Changes
+from recallstream.store.changes import Changes
 from recallstream.store.store import Span
 from recallstream.worker.refusals import Refusals
 
@@ -30,12 +30,12 @@ class WriteDecoder:
     ) -> AsyncIterator[tuple[Changes, list[Span]]]:
         """The records as writes of a bounded size, each with the offsets that it covers."""
         await self._router.prepare(records_in(slices))
-        changes = self._store.changes()
+        changes, batch_size = self._store.changes(), self._store.batch_size
         spans: list[Span] = []
         for piece in slices:
             name, start = name_of(piece.partition), piece.start
             for count, record in enumerate(piece.records, 1):
-                if changes.size >= FULL:
+                if changes.size >= batch_size:
                     yield changes, [*spans, (name, start, record.offset)]
                     changes, spans, start = self._store.changes(), [], record.offset
                 self._add(record, changes, refusals)
