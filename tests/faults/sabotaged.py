@@ -8,7 +8,6 @@ import asyncio
 import sys
 
 from recallstream.cli import main
-from recallstream.kafka.connection import name_of
 from recallstream.worker.topic import BatchTopic
 
 _open = BatchTopic.open
@@ -23,7 +22,7 @@ def _open_sabotaged(topic, context):
                 if not any(piece.records for piece in slices):
                     continue
                 for piece in slices if sys.argv[1] == "position" and role == "ingest" else ():
-                    await context.store.set_position(name_of(piece.partition), piece.end)
+                    await context.store.set_position(piece.name, piece.end)
                 await reader.consumer.commit({piece.partition: piece.end for piece in slices})
                 print(f"{role} committed early", flush=True)
                 await asyncio.Future()

@@ -27,35 +27,65 @@ def publish(stack, users, item_id, partition=0, **options):
     assert producer.flush(60) == 0
 
 
+def until_partitions(admin, topic, count):
+    eventually(lambda: len(admin.list_topics(topic, 30).topics[topic].partitions) == count)
+
+
+def create_again(admin, topic, partitions):
+    admin.delete_topics([topic])[topic].result()
+    admin.create_topics([NewTopic(topic, partitions)])[topic].result()
+    until_partitions(admin, topic, partitions)
+
+
 def test_a_topic_may_grow_and_be_deleted_and_created_again(stack, admin):
-    topic, stack.given["max_wait"] = stack.prefix + "ratings", 0.5
+    topic, stack.given["max_wait"] = stack.prefix + "ratings", 0.1
 
-    def until_partitions(count):
-        eventually(lambda: len(admin.list_topics(topic, 30).topics[topic].partitions) == count)
+    def stale_until(count):
+        """No answer on the way may claim to be fresh."""
+        assert eventually(lambda: not (found := support(stack, "tea"))[1] and found)[0] == count
 
-    with worker_thread(stack) as health:
-        publish(stack, range(20), "tea")
+    with worker_thread(stack, role="ingest,predict") as health:
+        publish(stack, range(10), "tea")
+        stale_until(10)
+
+        create_again(admin, topic, 2)
+        publish(stack, range(10, 25), "tea")
+        stale_until(25)
+
         admin.create_partitions([NewPartitions(topic, 3)])[topic].result()
-        until_partitions(3)
-        publish(stack, range(20, 25), "tea", partition=2)
-        eventually(lambda: support(stack, "tea") == (25, False))
+        until_partitions(admin, topic, 3)
+        publish(stack, range(25, 28), "tea", partition=2)
+        stale_until(28)
 
         admin.delete_topics([topic])[topic].result()
         complaint(health, f"no topic {topic}")
+        assert support(stack, "tea") == (28, True)
         admin.create_topics([NewTopic(topic, 2)])[topic].result()
-        until_partitions(2)
-        publish(stack, range(25, 30), "tea")
-        eventually(lambda: support(stack, "tea") == (30, False))
+        until_partitions(admin, topic, 2)
+        publish(stack, range(28, 30), "tea")
+        stale_until(30)
         eventually(lambda: health.is_ready)
 
-    # Unobserved, the new topic can also outgrow the position that was stored for the old one.
-    admin.delete_topics([topic])[topic].result()
-    until_partitions(0)
-    admin.create_topics([NewTopic(topic, 2)])[topic].result()
-    until_partitions(2)
+    create_again(admin, topic, 2)
     publish(stack, range(30, 50), "tea")
-    with worker_thread(stack):
-        eventually(lambda: support(stack, "tea") == (50, False))
+    with worker_thread(stack, role="ingest,predict"):
+        stale_until(50)
+
+
+def test_requests_are_not_skipped_when_their_topic_is_created_again(stack, admin):
+    def ask(*names):
+        producer = Producer({"bootstrap.servers": stack.given["kafka"]})
+        for name in names:
+            request = {"request_id": name, "user_id": "u", "item_ids": ["tea"]}
+            producer.produce(topic, json.dumps(request), partition=0)
+        assert producer.flush(60) == 0
+        eventually(lambda: stack.answers("predictions").keys() >= set(names))
+
+    topic = stack.prefix + "prediction-requests"
+    with worker_thread(stack, role="predict"):
+        ask(*"ab")
+        create_again(admin, topic, 2)
+        ask(*"cdef")
 
 
 def test_every_compression_is_read(has_apache_kafka, service):

@@ -30,7 +30,9 @@ class Freshness:
                 watermarks = await self._context.publisher.readable(self._topics)
         except (TimeoutError, KafkaError):
             return None
-        is_behind = lag(self._given_up, mirror.positions) > 0
+        # A topic that has been deleted since will never be caught up with.
+        awaited = {name: end for name, end in self._given_up.items() if name in watermarks}
+        is_behind = lag(awaited, mirror.positions) > 0
         if not is_behind and lag(watermarks, mirror.positions) <= max_wait * _HOPELESS_PER_SECOND:
             with suppress(TimeoutError), self._context.priority.waiting_for_ingest():
                 async with asyncio.timeout(max_wait):

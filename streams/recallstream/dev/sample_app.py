@@ -21,7 +21,7 @@ class SampleApp(App):
             self.http.console.users = sample.HOBBIES
         if "ingest" in self.settings.role:
             self.context.health.expect("sample")
-            self.add_future(self._await_storing(ends))
+            self.add_future(self._await_storing(await self.context.publisher.as_positions(ends)))
 
     async def _await_storing(self, ends: Positions) -> None:
         health = self.context.health

@@ -19,6 +19,11 @@ def check_alive(consumer: Any, name: str) -> None:
             raise RuntimeError(f"The {name} consumer has died") from task.exception()
 
 
+def client_of(consumer: Any) -> Any:
+    """What sends a consumer's requests to the brokers."""
+    return consumer._client
+
+
 @cache
 def mend() -> None:
     """Repair two faults of aiokafka, for the whole process."""

@@ -90,5 +90,5 @@ async def _start(client: Any, settings: Settings) -> None:
 
 
 def name_of(partition: TopicPartition) -> str:
-    """A partition's name among the stored positions."""
+    """A partition's name for people. Among the positions, it has its topic's id too."""
     return f"{partition.topic}:{partition.partition}"

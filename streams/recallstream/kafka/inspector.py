@@ -11,6 +11,7 @@ from aiokafka.admin import AIOKafkaAdminClient
 from recallstream.errors import Unreachable
 from recallstream.kafka.aiokafka_internals import tolerate_bad_header_keys
 from recallstream.kafka.connection import client_options, name_of, started
+from recallstream.kafka.naming import Naming
 from recallstream.settings import Settings
 
 Spans = dict[TopicPartition, range]
@@ -21,6 +22,7 @@ _STALL_SECONDS = 30
 class Inspector:
     def __init__(self, admin: Any, consumer: Any, described: list[Any]) -> None:
         self.admin, self._consumer = admin, consumer
+        self.names = Naming(consumer).names
         self.topics: dict[str, list[int]] = {
             topic["topic"]: sorted(each["partition"] for each in topic["partitions"])
             for topic in described

@@ -1,19 +1,20 @@
 """Send messages, and know that Kafka has them."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Iterable, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from typing import Any
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
-from aiokafka.errors import MessageSizeTooLargeError
+from aiokafka.errors import MessageSizeTooLargeError, UnknownTopicOrPartitionError
 
 from recallstream.events import Event
 from recallstream.events.kinds import KINDS
 from recallstream.events.positions import Positions
 from recallstream.kafka.aiokafka_internals import limit_requests
 from recallstream.kafka.connection import client_options, name_of, started
+from recallstream.kafka.naming import Naming
 from recallstream.settings import Settings
 
 Headers = Sequence[tuple[str, bytes | None]]
@@ -54,22 +55,27 @@ class Publisher:
         self.producer = producer
         # Offsets are asked for on connections of their own, never behind a fetch or a write.
         self._observer, self._committed = observer, committed
+        self.names = Naming(observer).names
         self._largest = largest
         """The size of message past which the broker isn't asked."""
 
-    async def deliver(self, messages: Iterable[Outgoing]) -> Positions:
+    async def deliver(self, messages: Iterable[Outgoing]) -> dict[TopicPartition, int]:
         """Return, once every replica in sync has them all, the offsets just after them."""
         sent = [(message, await self._send(message)) for message in messages]
         results = await asyncio.gather(*(future for _, future in sent), return_exceptions=True)
-        reached: Positions = {}
+        reached: dict[TopicPartition, int] = {}
         for (message, _), result in zip(sent, results, strict=True):
             if isinstance(result, MessageSizeTooLargeError):
                 result = await self._deliver_alone(message)
             elif isinstance(result, BaseException):
                 raise result
-            name = name_of(result.topic_partition)
-            reached[name] = max(reached.get(name, 0), result.offset + 1)
+            partition = result.topic_partition
+            reached[partition] = max(reached.get(partition, 0), result.offset + 1)
         return reached
+
+    async def as_positions(self, offsets: Mapping[TopicPartition, int]) -> Positions:
+        names = await self.names({partition.topic for partition in offsets}) if offsets else {}
+        return {names.get(p) or name_of(p): offset for p, offset in offsets.items()}
 
     async def _deliver_alone(self, message: Outgoing) -> Any:
         """The broker's limit applies to a whole batch, so each of its messages may still fit."""
@@ -106,17 +112,29 @@ class Publisher:
         cluster = self.producer.client.cluster
         return next((topic for topic in topics if not cluster.partitions_for_topic(topic)), None)
 
-    async def watermarks(self, topics: Iterable[str]) -> Positions:
+    async def watermarks(self, topics: Sequence[str]) -> Positions:
         """The offsets after every event that Kafka has acknowledged so far."""
         return await self._ends(self._observer, topics)
 
-    async def readable(self, topics: Iterable[str]) -> Positions:
+    async def readable(self, topics: Sequence[str]) -> Positions:
         """Like `watermarks`, but short of any open transaction, which no worker can read past."""
         return await self._ends(self._committed, topics)
 
-    async def _ends(self, consumer: Any, topics: Iterable[str]) -> Positions:
-        ends = await consumer.end_offsets(await self.partitions(topics))
-        return {name_of(partition): end for partition, end in ends.items()}
+    async def _ends(self, consumer: Any, topics: Sequence[str]) -> Positions:
+        """Asks for the known partitions' ends and, meanwhile, whether those are still the ones."""
+        known = await self.partitions(topics)
+        asking = asyncio.create_task(consumer.end_offsets(known))
+        try:
+            names = await self.names(topics)
+            if names.keys() != set(known):
+                self.producer.client.force_metadata_update()
+                if missing := set(topics).difference(partition.topic for partition in names):
+                    raise UnknownTopicOrPartitionError(f"no topic {min(missing)}. Create it again.")
+                asking.cancel()
+                asking = asyncio.create_task(consumer.end_offsets(list(names)))
+            return {names[partition]: end for partition, end in (await asking).items()}
+        finally:
+            asking.cancel()
 
     async def retained(self, partitions: list[TopicPartition]) -> dict[TopicPartition, range]:
         """The offsets that Kafka still holds."""

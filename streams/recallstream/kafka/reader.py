@@ -46,6 +46,8 @@ class Slice:
     start: int
     end: int
     records: list[Any]
+    name: str
+    """The partition's, among the stored positions."""
 
 
 def records_in(slices: list[Slice]) -> Iterator[Any]:
@@ -77,6 +79,9 @@ class Batch:
 
 class Placement(Protocol):
     """Decides where a consumer group goes on reading."""
+
+    async def names(self) -> Mapping[TopicPartition, str]:
+        """Asked for before `starts`. A partition whose name changes has been made again."""
 
     async def starts(self, committed: Mapping[TopicPartition, int | None]) -> Offsets:
         """Where to read each partition from. Those left out are asked about again later."""
@@ -119,6 +124,7 @@ class BatchReader(ConsumerRebalanceListener):  # type: ignore[misc]
         self._holds = Holds()
         self._has_failed = False
         self._committed: Offsets = {}
+        self._names: dict[TopicPartition, str] = {}
         self._is_member = False
         self._in_flight = asyncio.Lock()
         self._next_tick = 0.0
@@ -237,19 +243,28 @@ class BatchReader(ConsumerRebalanceListener):  # type: ignore[misc]
             # A transaction's marker moves a partition on, though nothing is fetched from it.
             end = await self.consumer.position(partition)
             if end > start or with_idle:
-                slices.append(Slice(partition, start, end, fetched.get(partition, [])))
+                records, name = fetched.get(partition, []), self._names[partition]
+                slices.append(Slice(partition, start, end, records, name))
         return slices
 
     async def _tick(self) -> None:
         check_alive(self.consumer, self._group)
         if not self._is_member:
             return
+        async with asyncio.timeout(5):
+            names = await self._placement.names()
         consumer, finished = self.consumer, self._finished
+        for partition, _ in names.items() - self._names.items():
+            finished.pop(partition, None)
+        self._names |= names
+        if not self._is_member:
+            return
         assigned = consumer.assignment()
         if unplaced := list(assigned - finished.keys()):
             for partition in unplaced:
                 consumer.seek(partition, 0)
             consumer.pause(*unplaced)
+        if unplaced := [partition for partition in unplaced if partition in names]:
             async with asyncio.timeout(15):
                 offsets = await asyncio.gather(*map(consumer.committed, unplaced))
             starts = await self._placement.starts(dict(zip(unplaced, offsets, strict=True)))

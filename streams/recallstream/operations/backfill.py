@@ -8,12 +8,13 @@ import asyncio
 import itertools
 import time
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
+from aiokafka import TopicPartition
+
 from recallstream.errors import RecallstreamError
-from recallstream.events.positions import Positions, lag
-from recallstream.kafka.connection import name_of
+from recallstream.events.positions import lag
 from recallstream.kafka.publisher import Publisher
 from recallstream.store.presence import live_workers
 from recallstream.store.store import Store
@@ -73,9 +74,10 @@ class Backfill:
         while sum(size for _, _, size in self._in_flight) > allowed_bytes:
             sent, count, _ = self._in_flight.popleft()
             first = await sent
-            await self.until_stored({name_of(first.topic_partition): first.offset + count})
+            await self.until_stored({first.topic_partition: first.offset + count})
 
-    async def until_stored(self, target: Positions) -> None:
+    async def until_stored(self, offsets: Mapping[TopicPartition, int]) -> None:
+        target = await self._publisher.as_positions(offsets) if self.is_waiting else {}
         least, progressed = None, time.monotonic()
         while self.is_waiting and (behind := lag(target, await self._store.positions())):
             workers = (await live_workers(self._store)).values()

@@ -7,7 +7,7 @@ from typing import Any
 
 from recallstream.errors import RecallstreamError
 from recallstream.events.kinds import DEAD_LETTERS, REQUESTS
-from recallstream.events.positions import Positions
+from recallstream.events.positions import Positions, position_of
 from recallstream.kafka.connection import name_of
 from recallstream.kafka.inspector import Inspector, Spans, open_inspector
 from recallstream.kafka.topics import own_topics, weaknesses
@@ -130,7 +130,11 @@ async def _ask_kafka(
 
     held = await inspector.retained(*settings.write_topics)
     # Redis' positions are the truth. The commits, which follow them, stand in without it.
-    reached = await commits("ingest", held) if positions is None else positions
+    if positions is None:
+        reached = await commits("ingest", held)
+    else:
+        names = await inspector.names({partition.topic for partition in held}) if held else {}
+        reached = {name_of(p): position_of(name, positions) for p, name in names.items()}
     status.lag = {"ingest": _unread(held, reached)}
     for kind in REQUESTS:
         held = await inspector.retained(*settings.topics_of(kind))

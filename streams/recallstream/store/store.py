@@ -237,10 +237,13 @@ class Store:
 
     async def positions(self) -> Positions:
         """Every shard holds all its events before these."""
+        return lowest(await self.positions_of_shards())
+
+    async def positions_of_shards(self) -> list[Positions]:
         pipeline = self.redis.pipeline(transaction=False)
         for shard in self.shards:
             pipeline.hgetall(shard.keys.positions)
-        return lowest([decode_positions(stored) for stored in await pipeline.execute()])
+        return [decode_positions(stored) for stored in await pipeline.execute()]
 
     async def check_whole(self) -> None:
         """Raise while a shard holds half of a script."""

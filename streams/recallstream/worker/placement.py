@@ -7,7 +7,16 @@ from aiokafka import TopicPartition
 
 from recallstream.answering.context import Context
 from recallstream.events.kinds import REQUESTS
+from recallstream.events.positions import (
+    Positions,
+    former_names,
+    highest,
+    lowest,
+    position_of,
+    stored_under,
+)
 from recallstream.kafka.connection import name_of
+from recallstream.kafka.naming import Names
 from recallstream.kafka.reader import Offsets, Subscription
 from recallstream.kafka.topics import own_topics
 from recallstream.runtime.health import LOST_STATE
@@ -24,12 +33,21 @@ class FromCommit:
         self._label = kinds.get(subscription.group, subscription.group)
         self._addressed = set(own_topics(context.settings))
         """Topics whose new partitions hold nothing from before we came."""
+        self._topics, self._names = subscription.topics, Names()
+        self._recreated: set[TopicPartition] = set()
+        """Until they are placed. A commit may have reached them that was meant for the old ones."""
+
+    async def names(self) -> Names:
+        names = await self._context.publisher.names(self._topics)
+        self._recreated |= {p for p, name in names.items() if self._names.get(p, name) != name}
+        self._names |= names
+        return names
 
     async def starts(self, committed: Mapping[TopicPartition, int | None]) -> Offsets:
         starts: Offsets = {}
         self._addressed |= {p.topic for p, commit in committed.items() if commit is not None}
         for partition, held in (await self._context.publisher.retained(list(committed))).items():
-            commit = committed[partition]
+            commit = None if partition in self._recreated else committed[partition]
             if commit is None:
                 # What a team's own topic held before we came was never addressed to us.
                 commit = held.start if partition.topic in self._addressed else held.stop
@@ -42,6 +60,7 @@ class FromCommit:
         return starts
 
     def owns(self, partitions: set[TopicPartition], unread: int) -> None:
+        self._recreated.clear()
         self._context.metrics.request_lag.labels(self._label).set(unread)
 
 
@@ -50,36 +69,66 @@ class FromStore:
 
     def __init__(self, context: Context, subscription: Subscription) -> None:
         self._context, self._store = context, context.store
+        self._topics, self._names = subscription.topics, Names()
         self._gaps: dict[TopicPartition, str] = {}
+
+    async def names(self) -> Names:
+        self._names = await self._context.publisher.names(self._topics)
+        return self._names
 
     async def starts(self, committed: Mapping[TopicPartition, int | None]) -> Offsets:
         """Resume from Redis' position, or from the commit if dead letters may be owed."""
         await self._store.open(create=True)
-        positions = await self._store.positions()
-        starts: Offsets = {}
+        for topic in {p.topic for p in committed}.difference(own_topics(self._context.settings)):
+            is_new = all(commit is None for p, commit in committed.items() if p.topic == topic)
+            await self._begin(topic, is_new)
+        of_shards, starts = await self._store.positions_of_shards(), Offsets()
         for partition, held in (await self._context.publisher.retained(list(committed))).items():
-            name, commit = name_of(partition), committed[partition]
-            stored = positions.get(name, 0)
-            if stored > held.stop:
-                log.warning("%s ends before its stored position: reading it from the start", name)
-                await self._store.set_position(name, stored := held.start)
-            elif stored < held.start:
-                is_first_read = name not in positions and commit is None
-                if not is_first_read:
-                    self._gaps[partition] = _gap(name, stored, held)
-                    continue
-                await self._store.set_position(name, stored := held.start)
-            elif commit and stored < commit:
+            commit, name = committed[partition], self._names[partition]
+            stored = await self._position(partition, held, commit, of_shards)
+            if gaps := _gaps(name, stored, held, of_shards):
+                self._gaps[partition] = _describe(partition, next(iter(gaps.values())))
+                continue
+            if commit and stored < commit <= held.stop:
                 log.warning(
                     "Redis lost offsets %d to %d of %s: reading them again",
                     stored,
                     commit - 1,
-                    name,
+                    name_of(partition),
                 )
                 self._context.metrics.rereads.inc()
             self._gaps.pop(partition, None)
             starts[partition] = max(min(stored, commit or 0), held.start)
         return starts
+
+    async def _begin(self, topic: str, is_new: bool) -> None:
+        """What a team's own topic lost before we came was never ours. From now on, all of it is."""
+        if _begun(topic) in (positions := await self._store.positions()):
+            return
+        if is_new:
+            partitions = [partition for partition in self._names if partition.topic == topic]
+            for partition, held in (await self._context.publisher.retained(partitions)).items():
+                if held.start and not position_of(name := self._names[partition], positions):
+                    await self._store.set_position(name, held.start)
+        # Last, so that a start that reached only some of the shards is made again.
+        await self._store.set_position(_begun(topic), 0)
+
+    async def _position(
+        self, partition: TopicPartition, held: range, commit: int | None, of_shards: list[Positions]
+    ) -> int:
+        """The stored position, which this moves to the partition's present name."""
+        name, plain, positions = self._names[partition], name_of(partition), lowest(of_shards)
+        source = stored_under(name, positions)
+        # A shard skips all before its own position, so the highest must be true too.
+        stored, ahead = positions.get(source, 0), highest(of_shards, source)
+        # Where no id vouches for the topic, a commit must: Kafka deletes those with their topic.
+        if ahead > held.stop or (source == plain and commit is None and ahead > held.start):
+            log.warning("%s may have been made again: reading it from the start", plain)
+            stored = 0 if source == plain and ahead > held.stop else min(stored, held.start)
+            await self._store.set_position(source, stored)
+        if source != name:
+            await self._store.set_position(name, stored)
+        return stored
 
     def owns(self, partitions: set[TopicPartition], unread: int) -> None:
         self._gaps = {p: gap for p, gap in self._gaps.items() if p in partitions}
@@ -97,15 +146,27 @@ class FromStore:
 async def accept_loss(context: Context) -> None:
     """Step over what Kafka has deleted so far. A later loss needs a new start to be accepted."""
     store, publisher = context.store, context.publisher
-    partitions = await publisher.partitions(context.settings.write_topics)
-    retained, positions = await publisher.retained(partitions), await store.positions()
+    names = await publisher.names(context.settings.write_topics)
+    retained, of_shards = await publisher.retained(list(names)), await store.positions_of_shards()
     for partition, held in retained.items():
-        name = name_of(partition)
-        if (stored := positions.get(name, 0)) < held.start:
-            log.warning("Accepting the loss of %s", _gap(name, stored, held))
-            context.metrics.skipped.labels(partition.topic).inc(held.start - stored)
-            await store.set_position(name, held.start)
+        stored = position_of(names[partition], lowest(of_shards))
+        for name, gap in _gaps(names[partition], stored, held, of_shards).items():
+            log.warning("Accepting the loss of %s", _describe(partition, gap))
+            context.metrics.skipped.labels(partition.topic).inc(len(gap))
+            await store.set_position(name, gap.stop)
 
 
-def _gap(name: str, stored: int, held: range) -> str:
-    return f"offsets {stored} to {held.start - 1} of {name}"
+def _begun(topic: str) -> str:
+    """Its presence among the positions says that workers have read this topic of the team's."""
+    return f"{topic}:begun"
+
+
+def _gaps(name: str, stored: int, held: range, of_shards: list[Positions]) -> dict[str, range]:
+    """What a shard lacks and Kafka has deleted, in this topic or with a former one of its name."""
+    positions = lowest(of_shards)
+    gaps = {n: range(positions[n], highest(of_shards, n)) for n in former_names(name, positions)}
+    return {n: gap for n, gap in (gaps | {name: range(stored, held.start)}).items() if gap}
+
+
+def _describe(partition: TopicPartition, gap: range) -> str:
+    return f"offsets {gap.start} to {gap.stop - 1} of {name_of(partition)}"

@@ -8,7 +8,6 @@ from recallstream.errors import BadEvent
 from recallstream.events.kinds import WRITES
 from recallstream.events.reader import EventReader
 from recallstream.events.router import record_time
-from recallstream.kafka.connection import name_of
 from recallstream.kafka.reader import Slice, records_in
 from recallstream.registry.schemas import decoding_router
 from recallstream.store.changes import Changes
@@ -33,7 +32,7 @@ class WriteDecoder:
         changes, batch_size = self._store.changes(), self._store.batch_size
         spans: list[Span] = []
         for piece in slices:
-            name, start = name_of(piece.partition), piece.start
+            name, start = piece.name, piece.start
             for count, record in enumerate(piece.records, 1):
                 if changes.size >= batch_size:
                     yield changes, [*spans, (name, start, record.offset)]

@@ -26,7 +26,8 @@ class Rig:
         await self._moved.wait()
 
     async def write(self, count=1):
-        return await self._publisher.deliver([Outgoing(self._topic, b"{}", b"key")] * count)
+        sent = await self._publisher.deliver([Outgoing(self._topic, b"{}", b"key")] * count)
+        return await self._publisher.as_positions(sent)
 
     def reach(self, positions):
         self.mirror.positions = positions

@@ -4,6 +4,7 @@ import asyncio
 from contextlib import aclosing, asynccontextmanager
 
 import pytest
+from aiokafka import TopicPartition
 from confluent_kafka import Producer
 from redis.exceptions import ConnectionError as RedisIsDown
 
@@ -14,6 +15,12 @@ from recallstream.runtime.health import Health
 
 
 class FromCommitOrStart:
+    def __init__(self, topic):
+        self._topic = topic
+
+    async def names(self):
+        return {TopicPartition(self._topic, 0): "unchanging"}
+
     async def starts(self, committed):
         return {partition: offset or 0 for partition, offset in committed.items()}
 
@@ -29,7 +36,7 @@ async def reading(stack, *values):
         stack.send_raw("erasures", value, partition=0)
     stack.flush()
     subscription = Subscription("test", topics, batch_size=2)
-    reader = BatchReader(stack.settings, subscription, FromCommitOrStart(), Health())
+    reader = BatchReader(stack.settings, subscription, FromCommitOrStart(*topics), Health())
     async with started(reader.consumer, stack.settings), asyncio.timeout(60):
         yield reader
 
