@@ -4,6 +4,7 @@ import asyncio
 import time
 
 import pytest
+from confluent_kafka.admin import AdminClient, ConfigResource
 
 from recallstream.client import connect
 from recallstream.dev.embedded import redis_server
@@ -155,6 +156,20 @@ async def test_redis_certificate_and_name_are_verified(
                 pass
 
 
+@pytest.mark.parametrize(
+    "option", ["ssl_cert_reqs=none", "ssl_cert_reqs=optional", "ssl_check_hostname=false"]
+)
+async def test_a_redis_url_cannot_turn_verification_off(has_redis_with_tls, keys, tmp_path, option):
+    with secure_redis(tmp_path, keys / "127.0.0.1.pem") as server:
+        trust = {"redis_ca_file": keys / "ca.pem"}
+        with pytest.raises(RecallstreamError, match="always verified"):
+            async with open_store(load_settings(redis=f"{server.url}?{option}", **trust)):
+                pass
+        url = f"{server.url}?ssl_cert_reqs=required&ssl_check_hostname=true"
+        async with open_store(load_settings(redis=url, prefix="t.", **trust)) as store:
+            assert await store.redis.ping()
+
+
 async def test_kafka_is_shown_a_client_certificate(kafka, keys):
     given = {"kafka": f"127.0.0.1:{kafka.ports['MUTUAL']}", "kafka_ca_file": keys / "ca.pem"}
 
@@ -235,11 +250,17 @@ async def test_a_token_that_fails_is_explained(kafka, keys, provider, given, wor
     assert "Secret" not in str(refusal.value)
 
 
-@pytest.mark.parametrize("prefix", ["capped.", "narrow."])
-async def test_topics_are_made_within_a_brokers_cap_on_messages(kafka, prefix):
+@pytest.mark.parametrize(
+    ("prefix", "is_large"), [("capped.", True), ("narrow.", False), ("fixed.", True)]
+)
+async def test_topics_keep_every_setting_that_the_broker_allows(kafka, prefix, is_large):
     await ensure_topics(settings := load_settings(kafka=kafka.address, prefix=prefix))
 
-    assert prefix + "dead-letters" in (await ensure_topics(settings)).replicas
+    name = prefix + "dead-letters"
+    assert name in (await ensure_topics(settings)).replicas
+    admin = AdminClient({"bootstrap.servers": kafka.address})
+    [asked] = admin.describe_configs([ConfigResource("topic", name)]).values()
+    assert (asked.result(30)["max.message.bytes"].value == "8000000") == is_large
 
 
 async def test_a_brokers_reason_for_refusing_a_topic_is_told(kafka):

@@ -8,6 +8,9 @@ public class HostPolicy implements CreateTopicPolicy {
         if (Integer.parseInt(request.configs().getOrDefault("max.message.bytes", "0")) > cap) {
             throw new PolicyViolationException("max.message.bytes is over " + cap);
         }
+        if (request.topic().contains("fixed") && request.configs().containsKey("cleanup.policy")) {
+            throw new PolicyViolationException("cleanup.policy may not be set");
+        }
         if (request.topic().contains("full")) {
             throw new PolicyViolationException("this plan allows no more partitions");
         }

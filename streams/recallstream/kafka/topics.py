@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import combinations
 from typing import Any, Self
 
 from aiokafka import errors
@@ -124,15 +125,15 @@ async def _create(admin: Any, settings: Settings, cluster: Cluster, names: set[s
     # A broker that is down is not listed, but may still be given replicas.
     first = max(REPLICAS, cluster.fewest_replicas)
     plans = dict.fromkeys(names, (first, 0))
-    """Replicas, and how many of the topic's settings have been given up."""
+    """Replicas, and how many choices of the topic's settings have been refused."""
     cause = None
     while plans:
         topics = {name: _new_topic(settings, cluster, name, *plan) for name, plan in plans.items()}
         tried, plans = plans, {}
         for name, code, *reason in (await admin.create_topics([*topics.values()])).topic_errors:
-            replicas, dropped = tried[name]
+            replicas, refused = tried[name]
             if code in _REFUSED_CONFIG and topics[name].topic_configs:
-                plans[name] = replicas, dropped + 1
+                plans[name] = replicas, refused + 1
             elif code in (0, errors.TopicAlreadyExistsError.errno):
                 continue
             elif replicas > cluster.fewest_replicas:
@@ -143,9 +144,9 @@ async def _create(admin: Any, settings: Settings, cluster: Cluster, names: set[s
 
 
 def _new_topic(
-    settings: Settings, cluster: Cluster, name: str, replicas: int, dropped: int
+    settings: Settings, cluster: Cluster, name: str, replicas: int, refused: int
 ) -> NewTopic:
-    """Hosts forbid or cap some settings, so the last `dropped` of them are left to the broker."""
+    """Hosts forbid or cap some settings, so each choice of them is tried, the largest first."""
     configs = [("cleanup.policy", "delete")]
     if cluster.in_sync(replicas) > cluster.default("min.insync.replicas"):
         configs.append(("min.insync.replicas", str(cluster.in_sync(replicas))))
@@ -153,8 +154,8 @@ def _new_topic(
     if is_dead_letters and cluster.default("message.max.bytes") < _DEAD_LETTER_BYTES:
         configs.append(("max.message.bytes", str(_DEAD_LETTER_BYTES)))
     partitions = 1 if name in map(settings.topic, _QUIET) else settings.partitions
-    kept = dict(configs[: len(configs) - dropped])
-    return NewTopic(name, partitions, replicas, topic_configs=kept)
+    choices = [c for size in range(len(configs), -1, -1) for c in combinations(configs, size)]
+    return NewTopic(name, partitions, replicas, topic_configs=dict(choices[refused]))
 
 
 async def ensure_topics(settings: Settings, names: Iterable[str] | None = None) -> Cluster:

@@ -59,7 +59,16 @@ def address(settings: Settings) -> str:
 
 
 def _options(settings: Settings) -> dict[str, Any]:
-    is_tls = _parse(settings).get("connection_class") is SSLConnection
+    parts = _parse(settings)
+    is_tls = parts.get("connection_class") is SSLConnection
+    # The URL's options would win over ours.
+    if parts.get("ssl_cert_reqs", "required") != "required" or not parts.get(
+        "ssl_check_hostname", True
+    ):
+        raise RecallstreamError(
+            "Redis' certificate and host name are always verified. Take ssl_cert_reqs and "
+            "ssl_check_hostname out of its URL, and give a private CA as redis_ca_file."
+        )
     files = (settings.redis_ca_file, settings.redis_cert_file, settings.redis_key_file)
     if any(files) and not is_tls:
         name = "redis_ca_file" if settings.redis_ca_file else "redis_cert_file"
