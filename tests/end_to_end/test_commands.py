@@ -5,7 +5,8 @@ import sys
 import pytest
 
 from recallstream.dev.processes import free_port
-from tests.servers.stack import erasure, item, rating, recommendation, run
+from tests.faults.threaded import worker_thread
+from tests.servers.stack import erasure, eventually, item, rating, recommendation, run
 
 
 def test_the_demo_shows_two_users_different_recalls_for_one_trigger():
@@ -85,6 +86,19 @@ def test_an_edited_file_with_no_times_wins_over_its_earlier_import(service, tmp_
     held = service.inspect("imp-edit")
     assert [each["rating"] for each in held["ratings"]] == [4]
     assert [each["item_id"] for each in held["recommendations"]] == list("czab")
+
+
+@pytest.mark.slow
+def test_an_untimed_import_that_the_workers_retention_would_drop_is_refused(stack, tmp_path):
+    (table := tmp_path / "table.csv").write_text("user,item,rating,title\na,b,3,Tea\n")
+
+    with worker_thread(stack, role="ingest", retention="90d"):
+        eventually(lambda: stack.run("status").returncode == 0)
+        done = stack.run("import", "ratings", table)
+        stack.run("import", "items", table, check=True)
+
+    assert done.returncode == 1
+    assert "`retention` would drop them all" in done.stderr
 
 
 @pytest.mark.slow

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     "--taken", is_flag=True, help="Every recommendation was taken, as in a log of orders."
 )
 @with_table_options
-@with_settings(*CONNECTIONS, "scale")
+@with_settings(*CONNECTIONS, "scale", "retention")
 @asynchronous
 async def import_table(
     settings: Settings,
@@ -68,7 +68,7 @@ async def _publish(
     from recallstream.kafka.topics import ensure_topics
     from recallstream.operations.backfill import Backfill, by_user
     from recallstream.store.store import open_store
-    from recallstream.store.untimed import clock_for_import
+    from recallstream.store.untimed import check_kept, clock_for_import
     from recallstream.tables import open_table
 
     topic = settings.topic(kind)
@@ -79,6 +79,8 @@ async def _publish(
         store.check_scale(scale)
         backfill = Backfill(publisher, store, wait=wait)
         with open_table(kind, file, options, scale) as table:
+            if kind != "items" and not table.has("time"):
+                await check_kept(store)
             clock = await clock_for_import(
                 store, kind, table.digest(), table.most_rows, says_taken=table.has("taken")
             )

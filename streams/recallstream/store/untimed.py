@@ -8,7 +8,9 @@ take the odd microseconds, so that no time in whole seconds or milliseconds pass
 
 from collections import defaultdict
 
+from recallstream.errors import RecallstreamError
 from recallstream.events.fields import SECOND, now
+from recallstream.store.presence import live_workers
 from recallstream.store.store import Store
 
 SLOT = 100_000
@@ -24,6 +26,16 @@ class UntimedClock:
         time = self._next[subject]
         self._next[subject] = time + 4
         return time
+
+
+async def check_kept(store: Store) -> None:
+    """Raise if our settings or a running worker's would drop such old rows as they arrive."""
+    workers = (await live_workers(store)).values()
+    if store.settings.retention or any(worker.get("has_retention") for worker in workers):
+        raise RecallstreamError(
+            "The file has no times, so its rows count as the oldest, and `retention` would drop "
+            "them all. Give it a time column, or unset `retention` on the workers."
+        )
 
 
 async def clock_for_import(

@@ -66,6 +66,7 @@ class Upkeep(Service):
         facts: dict[str, object] = {
             "role": context.settings.role,
             "problems": dict(context.health.problems),
+            "has_retention": bool(context.settings.retention),
         }
         if self._mirror and self._mirror.is_loaded.is_set():
             facts |= await self._mirror.compute(self._measure_models, self._mirror)
