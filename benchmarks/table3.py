@@ -3,8 +3,10 @@
 uv run python -m benchmarks.table3
 
 "Training query" is what the paper describes, and what the service does. "Test query" builds the
-query from the user's test ratings, the one to predict included, so no service could run it. It is
-here because it is the only reading found that comes near the published figures.
+query from the user's test ratings, the one to predict included, so no service could run it. It
+also drops raters whose weight for the target is 0, and predicts 0 for an item with no raters. It
+matches the published `community` column in every fold, and is the only reading found that comes
+near the other two, though not LSPR's lead. That does not establish how those figures were made.
 """
 
 from statistics import fmean

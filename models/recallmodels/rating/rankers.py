@@ -2,7 +2,12 @@
 
 Costa and Roda (2011), "Recommender Systems by means of Information Retrieval": raters are the
 documents, items the terms, and the asker is the query. Higher scores rank first. To add a ranker,
-write a function of a `Collection` and register it; it is then a `method`.
+write a function of a `Collection`, in numpy or as a compiled loop. It is then a `method`, and the
+shared tests ask for its literal twin in `tests/models/rating/literal.py`:
+
+    @ranker
+    def matches(c: Collection) -> Floats:
+        return c.total(c.weight == 1)  # Items that the rater rated exactly as the asker did.
 """
 
 import math
