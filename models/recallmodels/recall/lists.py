@@ -47,18 +47,13 @@ def with_room(lists: Lists, owners: Indices) -> Lists:
     return lists if _make_rooms(lists, owners) else repacked(lists)
 
 
-def repacked(lists: Lists, tail: float = 1 / 8) -> Lists:
-    """A copy without gaps. A list has the room that is WANTED and an eighth more.
-
-    `tail` is the share of all that room to leave besides, for lists that outgrow theirs.
-    """
+def repacked(lists: Lists) -> Lists:
+    """A copy without gaps. A list has the room that is WANTED and an eighth more."""
     lengths = lists.lengths
     needed = lengths.astype(np.int64) + lists.spans[:-1, WANTED]
     room = needed + needed // 8
     used = int(room.sum())
-    size = used + int(used * tail) + _SPARE_CELLS
-    if size > np.iinfo(np.int32).max:
-        raise MemoryError("An index holds at most about 1.6 billion entries.")
+    size = _size_for(used)
     spans = np.zeros_like(lists.spans)
     spans[:-1, LIMIT] = np.cumsum(room)
     spans[:-1, START] = spans[:-1, LIMIT] - room
@@ -68,6 +63,29 @@ def repacked(lists: Lists, tail: float = 1 / 8) -> Lists:
     for old, new in zip(lists[1:], packed[1:], strict=True):
         _copy_lists(lists.spans, _bytes(old), spans, _bytes(new), old.itemsize)
     return packed
+
+
+def lengthened(lists: Lists, cells: int) -> Lists:
+    """As `repacked`, but if its `cells` have few gaps, only the tail grows, and in place.
+
+    The system moves a large array without copying it. No view of the arrays may be alive.
+    """
+    used, wanted = lists.spans.item(-1, START), np.flatnonzero(lists.spans[:, WANTED])
+    if used > cells + cells // 4 or not (lists.keys.flags.owndata and lists.values.flags.owndata):
+        return repacked(lists)
+    moved = int((lists.spans[wanted, END] - lists.spans[wanted, START]).sum())
+    size = _size_for(used + 2 * (moved + int(lists.spans[wanted, WANTED].sum())))
+    for array in (lists.keys, lists.values):
+        array.resize(size, refcheck=False)
+    lists.spans[wanted, WANTED], lists.spans[-1, LIMIT] = 0, size
+    return lists
+
+
+def _size_for(used: int) -> int:
+    """With a tail for lists that outgrow their room."""
+    if (size := used + used // 8 + _SPARE_CELLS) > np.iinfo(np.int32).max:
+        raise MemoryError("An index holds at most about 1.6 billion entries.")
+    return size
 
 
 def _bytes(array: NDArray[Any]) -> NDArray[np.uint8]:

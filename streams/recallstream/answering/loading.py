@@ -19,7 +19,7 @@ from recallstream.store.reads import item_pages, read_weights, scan_erased_items
 from recallstream.store.shard import Shard
 from recallstream.store.store import Store, together
 
-_BYTES_A_BATCH = 8_000_000
+_BYTES_A_BATCH = 16_000_000  # Each batch looks up the ids of its items once.
 _SHARDS_AT_ONCE = 32  # Each holds a page and two connections, and far fewer keep a worker busy.
 
 

@@ -37,6 +37,7 @@ from recallmodels.recall.lists import (
     Lists,
     bounds,
     empty_lists,
+    lengthened,
     repacked,
     with_lists,
 )
@@ -211,7 +212,8 @@ class Tier:
         """Make more of whichever room has run out."""
         index, is_loading = self.index, self._loaded is not None
         if _wants_room(index.rows):
-            self.index = index._replace(rows=repacked(index.rows, 1 / 2 if is_loading else 1 / 8))
+            rows = lengthened(index.rows, self.rows) if is_loading else repacked(index.rows)
+            self.index = index._replace(rows=rows)
         elif _wants_room(index.takers):
             self.index = index._replace(takers=repacked(index.takers))
         else:

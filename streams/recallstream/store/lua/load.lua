@@ -1,7 +1,7 @@
 -- One page of the keys that match `input.start`: items' ids, and users' keys in steps of a bounded
 -- number of ratings or rows. The caller reads those with plain commands, since a string costs Lua
 -- several times what it costs Redis.
-local page = call('SCAN', input.cursor, 'MATCH', input.start .. '*', 'COUNT', 2 * PAGE)
+local page = call('SCAN', input.cursor, 'MATCH', input.start .. '*', 'COUNT', 4 * PAGE)
 local at = #keys.base + 1
 local ITEM, RATINGS, TAKES = keys.item:byte(at), keys.ratings:byte(at), keys.takes:byte(at)
 local items, ratings, rows = {}, {}, {}
