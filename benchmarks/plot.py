@@ -5,11 +5,12 @@ import re
 from matplotlib.figure import Figure
 
 PANELS = {
-    "seconds": ["Start until ready"],
+    "seconds": ["Start until ready", "Start until ready, only predicting"],
     "bytes a rating": [
         "Redis' memory",
         "Worker's memory after ingest",
         "Worker's memory after a start",
+        "Worker's memory after a start, only predicting",
     ],
     "milliseconds": ["Time for 10 predictions through Kafka"],
 }
@@ -22,7 +23,8 @@ def plot_sizes(rows, path):
             matches = [(re.fullmatch(rf"{work}, ([\d,]+) ratings", row.work), row) for row in rows]
             found = {int(match[1].replace(",", "")): row for match, row in matches if match}
             axes.plot(found.keys(), [row.ours for row in found.values()], "o-", label=work)
-            if references := [row for row in found.values() if row.reference]:
+            references = [row for row in found.values() if row.reference]
+            if references and work == works[-1]:
                 times = [row.reference for row in references]
                 axes.plot(found.keys(), times, "o--", label=references[0].against.capitalize())
         axes.set(xscale="log", xlabel="ratings", ylabel=unit, ylim=(0, None))

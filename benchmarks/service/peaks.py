@@ -6,7 +6,7 @@ import re
 import numpy as np
 
 from benchmarks.report import Row
-from benchmarks.service.memory import longest_command, peak_bytes, settled_bytes
+from benchmarks.service.memory import longest_holds, peak_bytes, peak_row, settled_bytes
 from benchmarks.service.rig import encode, new_rig
 from recallstream.store.changes import FULL
 from recallstream.store.store import open_store
@@ -41,10 +41,9 @@ def wide_items(kafka, count, width=10_000):
     with new_rig(kafka) as rig:
         rig.start_worker().stop()  # The first may compile, which takes memory of its own.
         store_each(rig, range(count), describe)
-        worker, longest = longest_command(rig, rig.start_worker)
-        steady, peak = settled_bytes(worker) / 1e6, peak_bytes(worker.process) / 1e6
-    yield Row(f"Peak memory at a start, {at}", peak, steady, "MB", "0.67", "steady")
-    yield Row(f"Redis' longest step in a start, {at}", longest, None, "ms", "20")
+        yield from longest_holds(rig, at)
+        worker = rig.workers[-1]
+        yield peak_row(worker, f"at a start, {at}", settled_bytes(worker), "1.5")
 
 
 def heavy_users(kafka, count, each=3_000):
@@ -59,9 +58,7 @@ def heavy_users(kafka, count, each=3_000):
     for what, add in (("ratings", rate), ("takes", take)):
         with new_rig(kafka) as rig:
             store_each(rig, range(count), add)
-            _, longest = longest_command(rig, rig.start_worker)
-        work = f"Redis' longest step in a start, {count} users with {each:,} {what} each"
-        yield Row(work, longest, None, "ms", "20")
+            yield from longest_holds(rig, f"{count} users with {each:,} {what} each")
 
 
 def erased_items(kafka, count):
