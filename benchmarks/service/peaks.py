@@ -46,7 +46,7 @@ def wide_items(kafka, count, width=10_000):
         yield peak_row(worker, f"at a start, {at}", settled_bytes(worker), "1.5")
 
 
-def heavy_users(kafka, count, each=3_000):
+def users(kafka, count, each):
     def rate(changes, user):
         for item in range(each):
             changes.rate(changes.hasher(str(user)), str(item), 1 + (user + item) % 5, 1)
@@ -58,7 +58,7 @@ def heavy_users(kafka, count, each=3_000):
     for what, add in (("ratings", rate), ("takes", take)):
         with new_rig(kafka) as rig:
             store_each(rig, range(count), add)
-            yield from longest_holds(rig, f"{count} users with {each:,} {what} each")
+            yield from longest_holds(rig, f"{count:,} users with {each:,} {what} each")
 
 
 def erased_items(kafka, count):
@@ -116,6 +116,7 @@ def embeddings(kafka, size, length=384):
 def measure(kafka, quick):
     scale = 5 if quick else 1
     yield from wide_items(kafka, 1_000 // scale)
-    yield from heavy_users(kafka, 500 // scale)
+    yield from users(kafka, 500 // scale, each=3_000)
+    yield from users(kafka, 20_000, each=1)  # A call looks at the most keys where they are small.
     yield from erased_items(kafka, 200_000 // scale)
     yield from embeddings(kafka, 100_000 // scale)
