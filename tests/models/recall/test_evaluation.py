@@ -184,6 +184,20 @@ def test_tuning_mends_bad_weights_and_never_fits_on_the_later_part(reading):
     assert changed.weights == result.weights
 
 
+def test_tuning_keeps_the_share_of_items_that_a_min_score_lets_through(reading):
+    tuned = tune_recall(*reading.arguments(), every=3).weights
+    takes = Takes(Rows(reading.arguments()[1], LogOptions()))
+    for among, cases in (("shown", takes.revisits), ("new", takes.next_items)):
+        later, before, after = cases[takes.after_share(cases, 0.7)][::3], [], []
+        for _, case in takes.cases(reading.catalogue, later, [among] * len(later)):
+            with case.query() as query:
+                before += query.best(query.score("blend", Weights()))
+                after += query.best(query.score("blend", tuned))
+        assert before != after
+        cutoff = np.median([cost for cost, *_ in before])
+        assert np.mean([cost <= cutoff for cost, *_ in after]) == pytest.approx(0.5, abs=0.1)
+
+
 def test_tuning_says_when_its_weights_do_worse():
     """Users follow an item with an unlike one until the held-out part, and then with a like one."""
     catalogue, rows = Catalogue(), []

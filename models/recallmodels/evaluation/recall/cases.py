@@ -50,8 +50,7 @@ class Takes:
         in_time_order = np.argsort(self.rows)
         # An item that is new to the current visit, for a user who has earlier takes.
         is_any = (previous < self.visit_start) & ~new_user
-        self.any_items: Ints = in_time_order[is_any[in_time_order]]
-        self.next_items: Ints = self.any_items[previous[self.any_items] < 0]
+        self.next_items: Ints = in_time_order[(is_any & (previous < 0))[in_time_order]]
         self.revisits = np.flatnonzero(
             is_any
             & (previous >= 0)

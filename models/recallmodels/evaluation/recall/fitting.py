@@ -1,7 +1,6 @@
 """The weights under which the blend best picks each case's target from its candidates."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -58,7 +57,12 @@ class Choices:
         self.sizes = np.array([len(one.signals) for one in sets])
         self.targets = np.cumsum(self.sizes) - self.sizes
 
-    def log_totals(self, scores: Floats) -> Floats:
+    def usual_odds(self, weights: Weights) -> float:
+        """The median log odds of the items that would be answered: each case's best ten."""
+        cases = np.split(self.signals @ weights.vector.astype(np.float32), self.targets[1:])
+        return float(np.median(np.concatenate([np.sort(scores)[-PLACES:] for scores in cases])))
+
+    def _log_totals(self, scores: Floats) -> Floats:
         """Per case, ln Σ exp(score) over its candidates."""
         top = np.maximum.reduceat(scores, self.targets)
         odds = self.sample_weights * np.exp(scores - self._each(top))
@@ -70,7 +74,7 @@ class Choices:
         The cross-entropy of a softmax keeps scores on the scale of log odds. The rest is a smooth
         count of misses, p² / (p² + 10²) for a target with p rivals ahead, since hits are the aim.
         """
-        totals = self.log_totals(scores)
+        totals = self._log_totals(scores)
         slope = self.sample_weights * np.exp(scores - self._each(totals))
         ahead = (1 + np.tanh(SHARPNESS / 2 * (scores - self._each(scores[self.targets])))) / 2
         ahead[self.targets] = 0
@@ -107,9 +111,3 @@ def fit_weights(choices: Choices, prior: Weights, names: Sequence[str]) -> Weigh
     fitted = prior.vector.copy()
     fitted[free] = np.round(fitted[free] + found.x / units, 3)
     return Weights(*fitted.tolist())
-
-
-def calibrated(choices: Choices, weights: Weights) -> Weights:
-    """`weights` with the `bias` at which the odds of a typical case's candidates add up to 1."""
-    excess = float(np.median(choices.log_totals(choices.signals @ weights.vector)))
-    return replace(weights, bias=round(weights.bias - excess, 3))

@@ -12,7 +12,6 @@ from recallmodels.evaluation.recall.cases import Takes, every_nth
 from recallmodels.evaluation.recall.fitting import (
     Choices,
     ChoiceSet,
-    calibrated,
     choice_set,
     fit_weights,
 )
@@ -29,16 +28,10 @@ from recallmodels.recall.weights import AT, DEFAULT_WEIGHTS, SIGNALS
 
 # The log's first part only warms up the crowd, the second is fitted on, and the third judges.
 FITTED_FROM, JUDGED_FROM = 0.3, 0.7
-# Each protocol fits its own weights. Those that are in none say what a rating or an ignored showing
-# means, which a log's takes can't.
-FITTED_BY = {
-    "revisits": SIGNALS[: AT.taken],
-    "next": SIGNALS[AT.new_similarity : AT.new_ignored],
-    "any": SIGNALS[AT.taken : AT.opinion],
-}
-JUDGED_BY = ("revisits", "next")
-MOST_CASES = {"revisits": 6000, "next": 6000, "any": 1500}
-FEWEST_CASES = 20
+# Each protocol fits its own weights. Of the others, some say what a rating or an ignored showing
+# means, which a log's takes can't, and some set the scale of `score`.
+FITTED_BY = {"revisits": SIGNALS[: AT.taken], "next": SIGNALS[AT.new_similarity : AT.new_ignored]}
+FEWEST_CASES, MOST_CASES = 20, 6000
 
 
 @dataclass(frozen=True)
@@ -77,18 +70,16 @@ def tune_recall(
     """
     takes = Takes(Log(log, LogOptions(**options)))
     earlier, later = {}, {}
-    protocols = {"revisits": takes.revisits, "next": takes.next_items, "any": takes.any_items}
-    for name, found in protocols.items():
+    for name, found in {"revisits": takes.revisits, "next": takes.next_items}.items():
         if len(found):
             is_later = takes.after_share(found, JUDGED_FROM)
             fitted = found[takes.after_share(found, FITTED_FROM) & ~is_later]
             if len(fitted) >= FEWEST_CASES and is_later.any():
-                earlier[name] = every_nth(fitted, every, MOST_CASES[name])
-                later[name] = every_nth(found[is_later], every, MOST_CASES[name])
-    later.pop("any", None)
+                earlier[name] = every_nth(fitted, every, MOST_CASES)
+                later[name] = every_nth(found[is_later], every, MOST_CASES)
     advance = counter(progress, sum(map(len, (*earlier.values(), *later.values()))))
     choices = choices_of(catalogue, takes, earlier, weights, advance) if later else {}
-    if not choices.keys() & later.keys():
+    if not choices:
         raise ValueError(
             "The log has too few revisits and next new items to fit weights on. Use a longer one, "
             "and check that it has times and that its item ids match the catalogue's."
@@ -113,7 +104,7 @@ def tune_recall(
         **vars(compared(slice(None))),
         weights=variants[best],
         is_better=bool(gains[best].min() >= 0 and gains[best].sum() > 0),
-        fitted_cases=sum(len(choices[name].sizes) for name in choices.keys() & later.keys()),
+        fitted_cases=sum(len(fitted.sizes) for fitted in choices.values()),
         split_time=int(takes.times[held_out].min()),
         protocols={name: compared(names == name) for name in later},
     )
@@ -134,21 +125,31 @@ def choices_of(
 
 def _joined(takes: Takes, cases: dict[str, Ints]) -> tuple[Ints, Any, list[str]]:
     """All cases in one array, with each one's protocol and the set that it asks for."""
-    among = {"revisits": takes.revisits_among, "next": "new", "any": "all"}
+    among = {"revisits": takes.revisits_among, "next": "new"}
     names = np.repeat(list(cases), list(map(len, cases.values())))
     return np.concatenate(list(cases.values())), names, [among[name] for name in names]
 
 
 def _variants(choices: dict[str, Choices], start: Weights) -> list[Weights]:
     """Both protocols' weights fitted, and each one's alone in case the other's do worse."""
-    changes = []
-    for name in JUDGED_BY:
-        if name in choices:
-            fitted = fit_weights(choices[name], start, FITTED_BY[name])
-            changes.append({signal: getattr(fitted, signal) for signal in FITTED_BY[name]})
-    if len(changes) == 2:
-        changes.insert(0, changes[0] | changes[1])
-    variants = [replace(start, **change) for change in changes]
-    if mixed := choices.get("any"):
-        return [calibrated(mixed, fit_weights(mixed, one, FITTED_BY["any"])) for one in variants]
-    return variants
+    fitted = {
+        name: fit_weights(choices[name], start, signals)
+        for name, signals in FITTED_BY.items()
+        if name in choices
+    }
+    parts = [fitted, *({name: one} for name, one in fitted.items() if len(fitted) > 1)]
+    return [_combined(choices, start, part) for part in parts]
+
+
+def _combined(choices: dict[str, Choices], start: Weights, fitted: dict[str, Weights]) -> Weights:
+    """Each protocol's weights, with its answers' scores kept where they were, for `min_score`.
+
+    `bias` moves every item's log odds, and `taken` only those of the user's takes.
+    """
+    changes: dict[str, float] = {}
+    rise = dict.fromkeys(FITTED_BY, 0.0)
+    for name, weights in fitted.items():
+        changes |= {signal: getattr(weights, signal) for signal in FITTED_BY[name]}
+        rise[name] = choices[name].usual_odds(weights) - choices[name].usual_odds(start)
+    bias, taken = start.bias - rise["next"], start.taken + rise["next"] - rise["revisits"]
+    return replace(start, **changes, bias=round(bias, 3), taken=round(taken, 3))
