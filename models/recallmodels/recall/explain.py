@@ -141,9 +141,11 @@ def _pull(query: Query, source: int, weight: float, rows: list[int]) -> Floats:
     direction, own = np.zeros(len(x.terms)), slice(x.starts[source], x.starts[source + 1])
     direction[x.columns[own]] = x.directions[own]
     if source:
-        pairs = query.reading.pairs(UNKNOWN, items[source : source + 1], np.array([weight]))
+        pairs = query.reading.pairs(
+            UNKNOWN, items[source : source + 1], np.array([weight]), query.ranked
+        )
     else:
-        pairs = query.reading.pairs(items.item(0), items[:0], np.empty(0))
+        pairs = query.reading.pairs(items.item(0), items[:0], np.empty(0), query.ranked)
     evidence = query.reading.signals(items[rows], pairs, query.catalogue.scratch)[:TREND, :-1]
     from_crowd = [saturated(value) for value in evidence.max(axis=0).tolist()]
     embeddings = query.catalogue.embeddings

@@ -35,9 +35,9 @@ IN_HISTORY = AMONG[:3]
 # The other methods rank every item of a catalogue up to this size, and else a wide shortlist.
 RANKED_WHOLE = 10_000
 WIDE_SHORTLIST = 2000
-# Ranking a history takes less evidence than searching a catalogue, so fewer visits are read.
-HISTORY_DEPTH = 0.5
 
+# The bits of which one of the user's items needs one, and those that it must lack.
+_KINDS_AMONG = {"shown": (SHOWN, 0), "taken": (TAKEN, 0), "ignored": (SHOWN, TAKEN | RATED)}
 _LAST_MOMENT = 2**63 - 1
 _NO_FILTERS = sources.Filters()
 _NO_ANCHORS = Anchors(np.empty(0, np.int64), np.empty(0, np.uint32), np.empty(0))
@@ -120,9 +120,7 @@ class Query:
         if request.item_id is not None:
             known = catalogue.items.numbers.get(request.item_id)
             trigger = known or self._numbers([request.item_id]).item()
-        is_in_history = request.among in IN_HISTORY and request.candidates is None
-        depth = HISTORY_DEPTH if is_in_history else 1.0
-        self.reading = Reading(self.crowd, request.user, request.time, depth)
+        self.reading = Reading(self.crowd, request.user, request.time)
         if request.item_id is None and request.content is None and len(basket):
             usable = catalogue.has_content[basket]
             if self._for_blend or not usable.any():
@@ -133,11 +131,14 @@ class Query:
         self._entries = entries_of(catalogue, trigger, inline)
 
         user = Profile(*distinct_items(*rows, trigger, self._counted, catalogue.scratch))
+        is_in_history = request.among in IN_HISTORY and request.candidates is None
+        # The items to rank, if the crowd need find none.
+        self.ranked = user.items if is_in_history else NO_PAIRS.items
         self.anchors, self._pairs = _NO_ANCHORS, NO_PAIRS
         self._probes: list[Probe] = []
         if self._for_blend:
             self.anchors = Anchors(*newest_takes(user, request.time, catalogue.hashes))
-            self._pairs = self.reading.pairs(trigger, self.anchors.items, self.anchors.weights)
+            self._pairs = self.reading.pairs(trigger, *self.anchors[1:], self.ranked)
             embedding = catalogue.embeddings.get(trigger)
             if embedding is None and request.content is not None:
                 embedding = quantised(request.content.embedding)
@@ -192,9 +193,8 @@ class Query:
             age = round(min(request.min_age * 1e6, _LAST_MOMENT))
             cutoff = max(request.time - age, UNTIMED)
         among = "all" if request.candidates is not None else request.among
-        _strike_out(
-            user.items, user.kinds, user.latest, *self._kinds_among(among), cutoff, eligible
-        )
+        kinds = _KINDS_AMONG.get(among) or (SHOWN | RATED, self._met if among == "new" else 0)
+        _strike_out(user.items, user.kinds, user.latest, *kinds, cutoff, eligible)
         if request.candidates is not None:
             listed = self.catalogue.items.find(request.candidates)
             others = listed[self.catalogue.has_content[listed] | self.reading.knows(listed)]
@@ -206,17 +206,6 @@ class Query:
         if request.candidates is not None:
             allowed &= np.isin(user.items, listed, kind="table")
         return user, allowed
-
-    def _kinds_among(self, among: str) -> tuple[int, int]:
-        """The bits of which one of the user's items needs one, and those that it must lack."""
-        anything = SHOWN | RATED
-        return {
-            "shown": (SHOWN, 0),
-            "taken": (TAKEN, 0),
-            "ignored": (SHOWN, TAKEN | RATED),
-            "new": (anything, self._met),
-            "all": (anything, 0),
-        }[among]
 
     def _shortlist(self) -> Indices:
         catalogue, eligible, limit = self.catalogue, self.eligible, self.request.limit

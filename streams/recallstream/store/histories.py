@@ -32,6 +32,8 @@ class StoredHistory(NamedTuple):
     """What is at or before this time is erased or past retention, and only awaits the sweep."""
 
     def live_rows(self) -> list[bytes]:
+        if not self.rows or time_of(self.rows[0]) > self.void_until:
+            return self.rows
         return self.rows[bisect_right(self.rows, self.void_until, key=time_of) :]
 
     def live_ratings(self) -> tuple[list[str], NDArray[np.int64], NDArray[np.float64]]:
@@ -53,7 +55,7 @@ class Rows(NamedTuple):
 
 def as_columns(rows: list[bytes]) -> Rows:
     size = ROW.size
-    heads = np.frombuffer(b"".join([row[:size] for row in rows]), _HEAD)
+    heads = np.array(rows, f"S{size}").view(_HEAD)  # numpy cuts each row to that size.
     item_ids = [row[size:].decode() for row in rows]
     return Rows(item_ids, heads["time"].astype(np.int64), heads["taken"].copy())
 

@@ -197,6 +197,13 @@ def test_the_evidence_is_that_of_the_equations(seed):
         assert signals[: len(pairs.CHANNELS), column] == pytest.approx(expected[item], abs=1e-6)
         assert signals[TAKERS, column] == len({row[0] for row in rows if row[1] == item and row[3]})
 
+    # To rank a few items, it skips the others, but still shows whether they have any evidence.
+    ranked, scratch = number(["a", *anchors, items[-1]]), crowd.catalogue.scratch
+    asked = ranked.item(0), ranked[1:-1], np.array([*anchors.values()])
+    few, found = reading.pairs(*asked, ranked), reading.pairs(*asked, number(items))
+    assert (reading.signals(ranked, few, scratch) == reading.signals(ranked, found, scratch)).all()
+    assert bool({*few.items} - {*ranked}) == bool({*found.items} - {*ranked})
+
 
 class Store:
     """The rows that a crowd should have, as plain sets, beside one that follows each change."""

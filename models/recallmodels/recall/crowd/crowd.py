@@ -176,10 +176,13 @@ class Crowd:
 
     def tiers(self) -> list[Tier]:
         """Those that have rows, takes first, ready to be read. Hold the lock."""
+        found = []
         for tier in (self.takes, self.stand_ins):
             if not tier.is_unused:
                 tier.prepare()
-        return [tier for tier in (self.takes, self.stand_ins) if tier.rows]
+                if tier.rows:
+                    found.append(tier)
+        return found
 
     def void_rows(
         self, item_ids: Sequence[str], times: Ints, codes: Ints | None = None

@@ -27,6 +27,8 @@ from recallmodels.recall.visits import VISIT_GAP
 
 TRIGGER_VISITS = 160
 ANCHOR_VISITS = 300  # Shared out by weight, and each anchor has two more.
+# Ranking a given few items takes less evidence than finding some, above all from the anchors.
+TRIGGER_VISITS_TO_RANK, ANCHOR_VISITS_TO_RANK = 80, 40
 REACH = 30  # Rows read on each side of a take,
 REACH_OUTSIDE = 8  # or so many if its own visit ends sooner.
 SHRINKAGE = 3.0  # Added to the number of visits read, so that thin evidence counts for little.
@@ -34,6 +36,7 @@ OTHER_VISIT = 0.3  # What a row counts for if it lies outside the take's own vis
 DISAGREEMENT = 0.5  # What a disliked row counts for, and a user who disliked what this one liked.
 AGAINST = -0.15  # What a user counts for who liked what this one disliked.
 TRIGGER_MARK = 60  # What the trigger adds to a resemblance, in hundredths.
+_RANKED = 128  # The bit of an item's mark that lies above those hundredths.
 _LONGEST_SEARCH = 1024  # Rows of one second.
 
 # The evidence for an item: from the trigger, and from the anchors, which may be against it.
@@ -43,6 +46,7 @@ TOGETHER, RECENT = CHANNELS = 0, 1
 _VISIT, _HELD_BACK = 2, 3
 TALLY_WIDTH = 4
 Tallies = NDArray[np.float32]  # Flat, so that the width is known when compiling.
+Marks = NDArray[np.uint8]
 
 # 1 / (1 + d) by twice the distance d in rows, and what a row of each kind counts for.
 _NEARNESS = (1 / (1 + np.arange(4 * REACH + 2) / 2)).astype(np.float32)
@@ -62,18 +66,21 @@ def read_pairs(
     trigger: int,
     anchors: Indices,
     weights: Floats,
-    depth: float,
+    ranked: Indices,
     tallies: Tallies,
 ) -> tuple[Indices, Floats]:
     """The fields of `Pairs`, without the `asker`. `tallies` is borrowed, and left as zeros.
 
-    `depth`, at most 1, is the share of the usual number of visits to read.
+    Given `ranked` items, which include the trigger and the anchors, it reads fewer visits. And it
+    tallies other items only until one has evidence, which shows that the rows have pairs to offer.
     """
     most = TRIGGER_VISITS + ANCHOR_VISITS + 2 * len(anchors)
     spans, firsts = np.empty((most, 5), np.int64), np.zeros(len(anchors) + 2, np.int64)
+    of_trigger = TRIGGER_VISITS_TO_RANK if len(ranked) else TRIGGER_VISITS
+    of_anchors = ANCHOR_VISITS_TO_RANK if len(ranked) else ANCHOR_VISITS
     for a in range(len(anchors) + 1):
         item = widened(anchors[a - 1]) if a else trigger
-        quota = 2 + int(depth * (ANCHOR_VISITS * abs(weights[a - 1]) if a else TRIGGER_VISITS - 2))
+        quota = 2 + int(of_anchors * abs(weights[a - 1])) if a else of_trigger
         firsts[a + 1] = _newest_takers(index, horizon, asker, item, quota, spans, firsts[a])
     _find_seconds(index.rows, spans[: firsts[-1]])
 
@@ -81,24 +88,30 @@ def read_pairs(
     for a in range(len(anchors)):
         marks[anchors[a]] = int(100 * np.sqrt(abs(weights[a])))
     marks[trigger] = TRIGGER_MARK
+    for own_item in ranked:
+        marks[own_item] |= _RANKED
 
-    seen = tallies.view(np.uint32)
+    seen, only = tallies.view(np.uint32), marks[:0]
     touched, count = np.empty(firsts[-1] * 2 * REACH + 1, np.uint32), 0
     for a in range(len(anchors) + 1):
         item, weight = (widened(anchors[a - 1]), weights[a - 1]) if a else (trigger, 1.0)
         weight /= firsts[a + 1] - firsts[a] + SHRINKAGE
-        mark, marks[item] = marks[item], 0
+        mark, marks[item] = marks[item], marks[item] & _RANKED
         for visit in range(firsts[a], firsts[a + 1]):
             _prefetch_visit(index.rows, spans[min(visit + 3, firsts[-1] - 1), 2])
-            _prefetch_tallies(index.rows, spans[min(visit + 1, firsts[-1] - 1)], tallies)
+            if not len(only):
+                _prefetch_tallies(index.rows, spans[min(visit + 1, firsts[-1] - 1)], tallies)
             start, take, end = _window(index.rows, horizon, item, spans[visit])
             times, codes = index.rows.keys[start:end], index.rows.values[start:end]
             own = _agreement(weight, codes[take - start]) if a else weight
             own *= _resemblance(codes, marks)
             stamps, channel = (visit + 1, firsts[a], witnesses(asker)), RECENT if a else TOGETHER
+            take -= start
             count = _tally(
-                times, codes, take - start, own, stamps, channel, tallies, seen, touched, count
+                times, codes, take, own, stamps, channel, only, tallies, seen, touched, count
             )
+            if len(ranked) and not len(only) and _offers_another(codes, marks, tallies, channel):
+                only = marks
         marks[item] = mark
 
     evidence, found = np.empty((count, len(CHANNELS))), 0
@@ -190,12 +203,22 @@ def _window(rows: Lists, horizon: int, item: int, span: Ints) -> tuple[int, int,
 
 
 @inner
-def _resemblance(codes: Indices, marks: NDArray[np.uint8]) -> float:
+def _resemblance(codes: Indices, marks: Marks) -> float:
     """½, plus √weight for each other anchor among the rows read, up to 2 in all."""
     hundredths = 0
     for code in codes:
-        hundredths += marks[np.uint64(code >> KIND_BITS)]
+        hundredths += marks[np.uint64(code >> KIND_BITS)] & (_RANKED - 1)
     return min(0.5 + hundredths / 100, 2.0)
+
+
+@inner
+def _offers_another(codes: Indices, marks: Marks, tallies: Tallies, channel: int) -> bool:
+    """Whether one of the rows is of an item that has evidence, and is not to be ranked."""
+    found = False
+    for code in codes:
+        item = code >> KIND_BITS
+        found |= marks[item] < _RANKED and tallies[item * TALLY_WIDTH + channel] != 0
+    return found
 
 
 @inner
@@ -214,6 +237,7 @@ def _tally(
     weight: float,
     stamps: tuple[int, int, int],
     channel: int,
+    only: Marks,
     tallies: Tallies,
     seen: Indices,
     touched: Indices,
@@ -225,7 +249,7 @@ def _tally(
     others are as far as the nearest of theirs. `stamps` is this visit's number, from 1, the
     last number of an earlier anchor, and the witnesses needed. What an anchor's visits give to an
     item is held back until so many have it: without a branch, which couldn't be predicted.
-    `seen` is `tallies` as integers.
+    `seen` is `tallies` as integers. Unless `only` is empty, just its ranked items are tallied.
     """
     before = until = 0
     for row in range(len(times)):
@@ -241,8 +265,10 @@ def _tally(
             is_outside |= gap > VISIT_GAP
             if is_outside & (read >= REACH_OUTSIDE):
                 break
-            part = outside if is_outside else inside
             code = np.uint64(codes[np.uint64(row)])
+            if len(only) and only[code >> np.uint64(KIND_BITS)] < _RANKED:
+                continue
+            part = outside if is_outside else inside
             at = (code >> np.uint64(KIND_BITS)) * np.uint64(TALLY_WIDTH)
             last, held = widened(seen[at + np.uint64(_VISIT)]), tallies[at + np.uint64(_HELD_BACK)]
             if last < stamp:

@@ -30,20 +30,16 @@ class Reading:
     pair at all to offer. Before that, an item has the better of its two kinds of evidence.
     """
 
-    __slots__ = ("_asker", "_crowd", "_depth", "_fade", "_leaders", "_now", "_tiers", "turnover")
+    __slots__ = ("_asker", "_crowd", "_fade", "_leaders", "_now", "_tiers", "turnover")
 
-    def __init__(
-        self, crowd: Crowd | None, asker: int | None, time: int, depth: float = 1.0
-    ) -> None:
-        self._crowd, self._asker, self._depth, self._tiers = crowd, asker, depth, []
-        pace = _NO_PACE
+    def __init__(self, crowd: Crowd | None, asker: int | None, time: int) -> None:
+        self._crowd, self._asker, pace = crowd, asker, _NO_PACE
+        self._tiers: dict[Tier, int] = {}  # With the asker's slot in each.
         if crowd is not None:
-            self._tiers = crowd.tiers()
-            for tier in list(self._tiers):
+            for tier in crowd.tiers():
                 if pace.most_takers > 1 and crowd.takes.has_two_takers:
-                    self._tiers.remove(tier)
                     break
-                own = tier.pace()
+                self._tiers[tier], own = tier.slot(asker), tier.pace()
                 pace = own if own.most_takers > pace.most_takers else pace
         # The clock stops at the newest takes, so that a log that ended long ago still has trends.
         self._now, self._leaders = min(time // SECOND, pace.newest), pace.leaders
@@ -52,33 +48,31 @@ class Reading:
         # From 0 where items stay in demand for years, to 1 where they last for hours.
         self.turnover = TURNOVER_AGE / (TURNOVER_AGE + age) if pace.most_takers else 0.0
 
-    def pairs(self, trigger: int, anchors: Indices, weights: Floats) -> Pairs:
-        """The evidence for each item that has any. An item may be listed twice."""
-        if self._crowd is None or not (trigger or len(anchors)):
+    def pairs(
+        self, trigger: int, anchors: Indices, weights: Floats, ranked: Indices = NO_PAIRS.items
+    ) -> Pairs:
+        """The evidence for each item that has any, or that of the `ranked`. One may come twice."""
+        crowd = self._crowd
+        if crowd is None or not (trigger or len(anchors)):
             return NO_PAIRS
-        found = [self._pairs_in(tier, trigger, anchors, weights) for tier in self._tiers]
+        asked = trigger, anchors, weights, ranked, crowd.tallies
+        found = [
+            Pairs(*read_pairs(tier.index, tier.horizon.second, asker, *asked))
+            for tier, asker in self._tiers.items()
+        ]
         if len(found) == 2:
             return Pairs(*map(np.concatenate, zip(*found, strict=True)))
-        stand_ins = self._crowd.stand_ins
-        if (
-            stand_ins.rows
-            and stand_ins not in self._tiers
-            and not _has_others(found[0], trigger, anchors)
-        ):
-            return self._pairs_in(stand_ins, trigger, anchors, weights)
+        tier = crowd.stand_ins
+        if tier not in self._tiers and tier.rows and not _has_others(found[0], trigger, anchors):
+            asker = tier.slot(self._asker)
+            return Pairs(*read_pairs(tier.index, tier.horizon.second, asker, *asked))
         return found[0] if found else NO_PAIRS
-
-    def _pairs_in(self, tier: Tier, trigger: int, anchors: Indices, weights: Floats) -> Pairs:
-        assert self._crowd is not None
-        asker = tier.slot(self._asker)
-        arguments = tier.index, tier.horizon.second, asker, trigger, anchors, weights
-        return Pairs(*read_pairs(*arguments, self._depth, self._crowd.tallies))
 
     def signals(self, items: Indices, pairs: Pairs, scratch: Indices) -> Floats:
         """A column for each item, and a last one with the highest trend and number of takers."""
         found = _evidence_of(items, *pairs, scratch)
-        for tier in self._tiers:
-            lists = tier.index.takers, tier.horizon.second, tier.slot(self._asker)
+        for tier, asker in self._tiers.items():
+            lists = tier.index.takers, tier.horizon.second, asker
             raise_to_trends(*lists, items, self._leaders, self._now, self._fade, found[TREND:])
         return found
 
