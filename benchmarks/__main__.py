@@ -10,7 +10,17 @@ from benchmarks.plot import plot_sizes
 from benchmarks.service.rig import apache_kafka
 
 IN_PROCESS = ("rating", "recall", "new", "items", "commands", "evaluate")
-ON_SERVERS = ("ingest", "mapped", "answers", "crowd", "latency", "fairness", "size", "peaks")
+ON_SERVERS = (
+    "ingest",
+    "mapped",
+    "answers",
+    "rankers",
+    "crowd",
+    "latency",
+    "fairness",
+    "size",
+    "peaks",
+)
 ON_CLUSTERS, BY_NAME = ("shards",), ("volume",)
 USUAL = IN_PROCESS + ON_SERVERS + ON_CLUSTERS
 

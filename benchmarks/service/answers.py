@@ -12,13 +12,14 @@ from benchmarks.service.rig import encode, load_real_data, new_rig, paused
 from recallmodels import rating, recall
 
 TOPICS = {"predictions": "prediction-requests", "recalls": "triggers"}
+WARM_UP = 600
 
 
 def kafka_rate(rig, process, topic, requests, expected=b'"status":"ok"'):
     messages = list(map(encode, requests))
     with Answers(rig, topic) as answers:
-        rig.publish(TOPICS[topic], messages[:600])
-        answers.take(600)
+        rig.publish(TOPICS[topic], messages[:WARM_UP])
+        answers.take(WARM_UP)
         with paused(process):
             rig.publish(TOPICS[topic], messages)
         started = time.perf_counter()

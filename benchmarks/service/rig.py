@@ -144,11 +144,15 @@ def data_folder():
     return Path(os.environ["RECALLSTREAM_DATA"])
 
 
+def load_ratings(rig):
+    columns = "--columns=user_id,item_id,rating,time"
+    rig.run("import", "ratings", data_folder() / "ml-100k" / "u.data", columns, check=True)
+
+
 def load_real_data(rig):
     """MovieLens 100k's ratings, and the shop's items and orders."""
     data = data_folder()
-    columns = "--columns=user_id,item_id,rating,time"
-    rig.run("import", "ratings", data / "ml-100k" / "u.data", columns, check=True)
+    load_ratings(rig)
     rig.run("import", "items", data / "online-retail" / "items.csv", check=True)
     rig.run("import", "recommendations", data / "online-retail" / "events.csv.gz", check=True)
 
