@@ -5,13 +5,12 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from duckdb import DuckDBPyConnection
 from pydantic_core import from_json
 
 from recallstream.errors import RecallstreamError
 from recallstream.runtime.text import json_values
 from recallstream.tables.options import TableOptions
-from recallstream.tables.sql import literal
+from recallstream.tables.sql import Database, literal
 from recallstream.tables.staging import Format, Staged
 
 MAX_COLUMNS = 2_000
@@ -90,16 +89,16 @@ def open_json(staged: Staged, options: TableOptions) -> TableFile:
     return TableFile("json", names, rows, staged.last_line, count)
 
 
-def open_parquet(database: DuckDBPyConnection, staged: Staged, options: TableOptions) -> TableFile:
+def open_parquet(database: Database, staged: Staged, options: TableOptions) -> TableFile:
     file = f"read_parquet({literal(glob.escape(str(staged.path)))}, hive_partitioning = false)"
-    relation = database.sql(f"FROM {file}")
+    relation = database.connection.sql(f"FROM {file}")
     types, count = [str(kind) for kind in relation.types], len(relation)
     renamed = f"{file} t({', '.join(f'c{n}' for n in range(len(types)))})"
 
     def rows(positions: Sequence[int]) -> Iterator[Row]:
         members = ", ".join(f"c{n}: {_as_json_has_it(f'c{n}', types[n])}" for n in positions)
         wanted, number = [f"c{n}" for n in positions], 0
-        with database.cursor() as cursor:
+        with database.connection.cursor() as cursor:
             cursor.execute(f"SELECT to_json({{{members}}}) FROM {renamed}")
             while records := cursor.fetchmany(256):
                 for (record,) in records:

@@ -9,7 +9,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
 
-import duckdb
 import numpy as np
 from pydantic_core import to_json
 
@@ -24,7 +23,7 @@ from recallstream.tables.delimited import open_delimited
 from recallstream.tables.files import Malformed, TableFile, open_json, open_parquet
 from recallstream.tables.options import TableOptions
 from recallstream.tables.rows import Fields, RowReader
-from recallstream.tables.sql import connect
+from recallstream.tables.sql import Database, database_error
 from recallstream.tables.staging import Staged, stage
 from recallstream.tables.summary import Summary
 from recallstream.tables.times import TimeReader
@@ -42,7 +41,7 @@ class Table:
         kind: TableKind,
         path: Path,
         staged: Staged,
-        database: duckdb.DuckDBPyConnection,
+        database: Database,
         options: TableOptions,
         scale: Scale,
     ) -> None:
@@ -176,7 +175,7 @@ def _in_batches(rows: Iterator[_T]) -> Iterator[list[_T]]:
         yield batch
 
 
-def _open(staged: Staged, database: duckdb.DuckDBPyConnection, options: TableOptions) -> TableFile:
+def _open(staged: Staged, database: Database, options: TableOptions) -> TableFile:
     if staged.format == "delimited":
         return open_delimited(staged, options)
     if options.columns:
@@ -194,7 +193,7 @@ def open_table(kind: TableKind, path: Path, options: TableOptions, scale: Scale)
     with ExitStack() as stack:
         with _naming(path):
             folder = Path(stack.enter_context(TemporaryDirectory(prefix="recallstream-")))
-            database = stack.enter_context(connect(folder))
+            database = stack.enter_context(Database(folder))
             table = Table(kind, path, stage(path, folder, options), database, options, scale)
         yield table
 
@@ -205,7 +204,7 @@ def _naming(path: Path) -> Iterator[None]:
         yield
     except RecallstreamError as error:
         raise RecallstreamError(f"Can't read {path}: {error}.") from None
-    except (duckdb.Error, UnicodeDecodeError) as error:
+    except (database_error(), UnicodeDecodeError) as error:
         # DuckDB may quote the file's own bytes.
         cause = repr(str(error).partition("\n")[0][:300])[1:-1]
         raise RecallstreamError(f"Can't read {path}: {cause}") from None

@@ -6,7 +6,6 @@ from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
-import duckdb
 from pydantic import TypeAdapter, ValidationError
 
 from recallstream.errors import RecallstreamError
@@ -14,7 +13,7 @@ from recallstream.events.fields import SECOND, Time, from_micros
 from recallstream.tables.cells import BadCell, as_number, brief
 from recallstream.tables.files import ABSENT
 from recallstream.tables.options import TableOptions
-from recallstream.tables.sql import literal
+from recallstream.tables.sql import Database, database_error, literal
 
 # From a count to microseconds. Day 25569 of a spreadsheet is the epoch.
 _UNITS: dict[str, Any] = {
@@ -50,14 +49,14 @@ _ANY_CLEAR_SPELLING = f"""CASE
 
 
 class TimeReader:
-    def __init__(self, database: duckdb.DuckDBPyConnection, options: TableOptions) -> None:
+    def __init__(self, database: Database, options: TableOptions) -> None:
         self._database, self._options = database, options
         self._format = spelling = options.time_format
         self._sql = _ANY_CLEAR_SPELLING
         if spelling and spelling not in _UNITS:
             self._sql = f"epoch_us(try_strptime(text, {literal(spelling)}))"
-            with suppress(duckdb.Error):
-                if "%" in spelling and database.execute(
+            with suppress(database_error()):
+                if "%" in spelling and database.connection.execute(
                     f"SELECT {self._sql} FROM (SELECT '' AS text)"
                 ):
                     return
@@ -121,7 +120,7 @@ class TimeReader:
 
     def _spelled(self, texts: set[str]) -> dict[str, datetime | None]:
         # As one parameter, since DuckDB converts a list's members slowly.
-        found = self._database.execute(
+        found = self._database.connection.execute(
             f"SELECT text, try({self._sql}) FROM unnest(string_split(?, chr(10))) AS cells(text)",
             ["\n".join(texts)],
         ).fetchall()
