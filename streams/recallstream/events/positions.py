@@ -33,11 +33,15 @@ def position_of(name: str, positions: Positions) -> int:
 
 def lag(watermarks: Positions, positions: Positions) -> int:
     """How many offsets the positions are short of the watermarks."""
+    if watermarks.items() <= positions.items():  # Nearly always, and far quicker to see.
+        return 0
     return sum(max(end - positions.get(name, 0), 0) for name, end in watermarks.items())
 
 
 def lowest(of_shards: Sequence[Positions]) -> Positions:
     """How far all of them have come. One that lacks a partition has read none of it."""
+    if len(of_shards) == 1:
+        return dict(of_shards[0])
     names = {name for positions in of_shards for name in positions}
     return {name: min(positions.get(name, 0) for positions in of_shards) for name in names}
 

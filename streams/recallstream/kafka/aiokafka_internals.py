@@ -1,12 +1,17 @@
 """Every use of aiokafka's private names. tests/streams/kafka/test_internals.py guards them."""
 
+import struct
 from collections import Counter
+from collections.abc import Sequence
 from functools import cache
+from io import BytesIO
+from itertools import starmap
 from typing import Any
 
 from aiokafka import conn
 from aiokafka.consumer import fetcher
 from aiokafka.errors import AuthenticationFailedError
+from aiokafka.protocol import offset, types
 from aiokafka.record.control_record import ABORT_MARKER, ControlRecord
 from aiokafka.record.default_records import _DefaultRecordBatchPy
 from aiokafka.record.memory_records import _MemoryRecordsPy
@@ -26,9 +31,31 @@ def client_of(consumer: Any) -> Any:
 
 @cache
 def mend() -> None:
-    """Repair two faults of aiokafka, for the whole process."""
+    """Repair two faults of aiokafka and speed up ListOffsets, for the whole process."""
     fetcher.PartitionRecords._contains_abort_marker = _contains_abort_marker
     conn.OAuthAuthenticator = _OAuthAuthenticator
+    for message in (offset.OffsetRequest_v2, offset.OffsetResponse_v2):  # Version 3 shares these.
+        topic = message.SCHEMA.fields[-1].array_of
+        name, partitions = topic.fields
+        topic.fields = name, _PackedArray(partitions.array_of)
+
+
+class _PackedArray(types.Array):  # type: ignore[misc]
+    """Rows of integers, packed a row and not a field at a time. Each request waits for these."""
+
+    def __init__(self, row: Any) -> None:
+        super().__init__(row)
+        codes = {types.Int16: "h", types.Int32: "i", types.Int64: "q"}
+        self._row = struct.Struct(">" + "".join(codes[field] for field in row.fields))
+
+    def encode(self, rows: Sequence[Sequence[int]]) -> bytes:
+        return len(rows).to_bytes(4) + b"".join(starmap(self._row.pack, rows))
+
+    def decode(self, data: BytesIO) -> list[tuple[int, ...]]:
+        size = types.Int32.decode(data) * self._row.size
+        if len(rows := data.read(size)) != size:
+            raise ValueError("Buffer underrun decoding an array")
+        return list(self._row.iter_unpack(rows))
 
 
 def _contains_abort_marker(_records: Any, batch: Any) -> bool:

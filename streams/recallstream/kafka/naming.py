@@ -86,6 +86,16 @@ class _Request10(RequestStruct):  # type: ignore[misc]
         _TAGS,
     )
 
+    def __init__(self, topics: tuple[str, ...]) -> None:
+        super().__init__([(_NO_ID, topic, {}) for topic in topics], False, False, False, {})
+        self._encoded: bytes = super().encode()
+
+    def encode(self) -> bytes:
+        return self._encoded
+
+
+_request10 = lru_cache(maxsize=32)(_Request10)
+
 
 class _Describe(Request[MetadataRequestStruct | _Request10]):  # type: ignore[misc]
     """Each connection sends the latest version that its broker knows."""
@@ -97,7 +107,7 @@ class _Describe(Request[MetadataRequestStruct | _Request10]):  # type: ignore[mi
 
     def build(self, version: Any) -> Any:
         if version is _Request10:
-            return version([(_NO_ID, topic, {}) for topic in self._topics], False, False, False, {})
+            return _request10(tuple(self._topics))
         return MetadataRequest(self._topics, allow_auto_topic_creation=False).build(version)
 
 
@@ -108,10 +118,17 @@ class Naming:
         self._client = client_of(consumer)
         self._answered: int | None = None
         self._ids: dict[str, str] = {}
+        self._last: tuple[Any, Names] = None, {}
 
     async def names(self, topics: Iterable[str]) -> Names:
         """Every partition that these topics have now, with its name among the positions."""
-        reply, names = await self._ask(_Describe(list(topics))), Names()
+        reply = await self._ask(_Describe(list(topics)))
+        if reply is not self._last[0]:
+            self._last = reply, self._names_in(reply)
+        return self._last[1].copy()
+
+    def _names_in(self, reply: Any) -> Names:
+        names = Names()
         for code, topic, *rest in reply.topics:
             if code == errors.TopicAuthorizationFailedError.errno:
                 raise errors.TopicAuthorizationFailedError(topic)

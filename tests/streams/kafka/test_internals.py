@@ -8,6 +8,7 @@ import asyncio
 import pytest
 from aiokafka import AIOKafkaConsumer, TopicPartition
 from aiokafka.consumer import fetcher
+from aiokafka.protocol import offset
 from confluent_kafka import Producer
 from confluent_kafka.admin import NewTopic
 
@@ -82,3 +83,20 @@ async def test_a_control_batch_that_the_cleaner_emptied_is_passed(
             values = {record.value async for batch in batches for record in batch}
 
     assert values == {b"later"}
+
+
+def test_list_offsets_is_packed_as_aiokafka_would():
+    aiokafka_internals.mend()
+    rows = [(0, 0, -1, 2**40), (7, 6, -1, -1)]
+    reply = offset.OffsetResponse_v3(0, [("ratings", rows), ("none", [])])
+    unpatched = offset.OffsetResponse_v1(reply.topics).encode()
+    asked = [("ratings", [(0, -1), (7, -2)])]
+
+    assert reply.encode() == bytes(4) + unpatched
+    assert offset.OffsetResponse_v3.decode(bytes(4) + unpatched) == reply
+    assert (
+        offset.OffsetRequest_v3(-1, 1, asked).encode()[5:]
+        == (offset.OffsetRequest_v1(-1, asked).encode()[4:])
+    )
+    with pytest.raises(ValueError, match="underrun"):
+        offset.OffsetResponse_v3.decode(bytes(4) + unpatched[:39])
