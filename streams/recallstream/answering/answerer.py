@@ -39,7 +39,7 @@ class Answerer:
         return request, time
 
     def score(self, pending: Pending, fetched: Any) -> Iterator[None]:
-        """Give the request its answer, on the models' thread. Yields where others may go."""
+        """Give the request its answer, in the scheduler. Yields where others may go first."""
         request, question = pending.request, self.question
         try:
             if pending.needs_scoring:

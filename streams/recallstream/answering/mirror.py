@@ -46,7 +46,7 @@ class Mirror(Service):
         context.health.expect("models")
 
     async def compute(self, function: Callable[..., T], *arguments: object) -> T:
-        """Run on the one thread that may touch the models, off the event loop."""
+        """Run off the event loop, while nothing else touches the models."""
         return await self.scheduler.call(function, *arguments)
 
     async def on_shutdown(self) -> None:

@@ -44,7 +44,7 @@ def label_item(catalogue: Catalogue, item_id: str, fields: Mapping[str, Any]) ->
 
 
 class Models:
-    """Those not in `parts` stay empty. The mirror runs all that touches them on one thread."""
+    """Those not in `parts` stay empty. Only the scheduler's steps may touch them."""
 
     def __init__(
         self, settings: Settings, hasher: UserHasher, parts: Collection[Part] = EVERY_PART

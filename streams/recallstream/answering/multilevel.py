@@ -1,7 +1,7 @@
 """A multilevel feedback queue: users are sorted into levels by the time that their requests take.
 
 Within a level users are served round-robin, a group of requests at a time. Each level has its own
-share of the models' thread and its own capacity, so slow requests queue only behind slow ones.
+share of the scheduler's time and its own capacity, so slow requests queue only behind slow ones.
 """
 
 from bisect import bisect
@@ -105,6 +105,10 @@ class MultilevelQueue(Generic[T]):
             flow.is_scheduled = True
             self._queues[flow.level].append(flow)
 
+    def is_quick(self, level: int) -> bool:
+        """The first level also has the users who are yet to be timed, so it may not be."""
+        return not (level or level_of(self._usual[0].seconds))
+
     def can_take(self, level: int) -> bool:
         return self._free[level] > 0 and bool(self._queues[level])
 
@@ -135,7 +139,7 @@ class MultilevelQueue(Generic[T]):
 
         They are the newest, of whoever has the most waiting.
         """
-        if not (level or level_of(self._usual[0].seconds)):
+        if self.is_quick(level):
             return []  # The ways in bound how many there are, and all are quick.
         alike = [each for each in self.flows.values() if each.waiting and each.level == level]
         work = sum(len(each.waiting) * self._seconds_of(each, level) for each in alike)

@@ -44,7 +44,7 @@ class Pending(ABC):
     @property
     @abstractmethod
     def is_wanted(self) -> bool:
-        """False once nobody waits for the answer. The models' thread asks too."""
+        """False once nobody waits for the answer. The scheduler's thread asks too."""
 
     @abstractmethod
     def fail(self, error: Exception) -> None:

@@ -11,6 +11,7 @@ from collections.abc import Awaitable, Callable, Generator, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from time import thread_time
 from typing import Any, Generic, TypeVar
 
@@ -50,8 +51,9 @@ class Pipeline(Generic[T]):
         self._shares = [
             Share(1 if level else HIGH_PRIORITY, policy.linger) for level in MultilevelQueue.LEVELS
         ]
+        self._inline = Share(HIGH_PRIORITY, policy.linger, is_inline=True)
         self._arrived: list[tuple[T, Flow[T]]] = []
-        # The models' thread appends to these two.
+        # The scheduler's thread appends to these two.
         self._scored: deque[T] = deque()
         self._ended: deque[Group[T]] = deque()
         self._waiting, self._delivering = _Stage(self._wait_for_writes), _Stage(self._send)
@@ -96,24 +98,24 @@ class Pipeline(Generic[T]):
     async def _fetch(self, level: int) -> None:
         while groups := self._queue.take(level, _USERS_A_FETCH):
             try:
-                jobs = await self._jobs_for(groups, level)
+                await self._schedule(groups, level)
             except Exception as error:
                 self._fail(groups, error)
-            else:
-                self._answerer.mirror.scheduler.submit(self._shares[level], jobs)
             self._advance()
 
-    async def _jobs_for(self, groups: list[Group[T]], level: int) -> list[Job]:
-        requests = [
-            p for group in groups for p in group.requests if p.is_wanted and p.needs_scoring
-        ]
+    async def _schedule(self, groups: list[Group[T]], level: int) -> None:
+        to_score = [[p for p in g.requests if p.is_wanted and p.needs_scoring] for g in groups]
         fetched, reached = None, None
-        if requests:
-            asking = self._question.fetch(self._context.store, [p.request for p in requests])
+        if requests := [pending.request for pending in chain.from_iterable(to_score)]:
+            asking = self._question.fetch(self._context.store, requests)
             fetched, reached = await self._in_time("Redis", asking)
-        for pending in requests:
-            pending.reached = reached
-        return [self._score(group, fetched) for group in groups]
+        for group, some in zip(groups, to_score, strict=True):
+            is_inline = self._queue.is_quick(level)
+            for pending in some:
+                pending.reached = reached
+                is_inline = is_inline and self._question.is_small(pending.request, fetched)
+            share = self._inline if is_inline else self._shares[level]
+            self._answerer.mirror.scheduler.submit(share, [self._score(group, fetched)])
 
     def _score(self, group: Group[T], fetched: Any) -> Job:
         for pending in group.requests:

@@ -17,6 +17,7 @@ from recallstream.settings import Settings, check_names
 from recallstream.store.store import Store
 
 _ITEMS_A_STEP = 200
+_SMALL_REQUEST = 50
 
 
 class PredictionQuestion(Question[PredictionRequest, None, Prediction]):
@@ -39,6 +40,10 @@ class PredictionQuestion(Question[PredictionRequest, None, Prediction]):
     async def fetch(self, store: Store, requests: Sequence[PredictionRequest]) -> tuple[None, None]:
         """Nothing: the worker holds every rating, so it can answer while Redis is down."""
         return None, None
+
+    def is_small(self, request: PredictionRequest, fetched: None) -> bool:
+        method = request.method or self.settings.prediction_method
+        return method in ("blend", "community") and len(request.item_ids) <= _SMALL_REQUEST
 
     def score(
         self, models: Models, request: PredictionRequest, time: int, fetched: None

@@ -57,12 +57,16 @@ class Question(ABC, Generic[Asked, Fetched, Answered]):
         """What scoring needs from Redis and, if it was asked, the positions that it had reached."""
 
     @abstractmethod
+    def is_small(self, request: Asked, fetched: Fetched) -> bool:
+        """Whether its size rules out a step so long that it would stall the event loop."""
+
+    @abstractmethod
     def score(
         self, models: Models, request: Asked, time: int, fetched: Fetched
     ) -> Generator[None, None, Answered]:
         """Return the answer for the moment `time` (µs). Whatever it raises is a bug.
 
-        It runs on the models' thread, and yields wherever others may be given a turn there.
+        The scheduler runs it, and it yields wherever others may be given a turn.
         """
 
     def writes_caused(self, answer: Answered, time: int) -> Iterable[Write]:

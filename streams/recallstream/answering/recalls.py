@@ -19,6 +19,7 @@ from recallstream.settings import Settings, check_names
 from recallstream.store.histories import StoredHistory, read_histories
 from recallstream.store.store import Store
 
+_SMALL_HISTORY = 2_000
 _RECALL_OPTIONS = (
     "basket",
     "among",
@@ -65,6 +66,12 @@ class RecallQuestion(Question[Trigger, StoredHistories, Recall]):
         self, store: Store, requests: Sequence[Trigger]
     ) -> tuple[StoredHistories, Positions]:
         return await read_histories(store, (each.user_id for each in requests if each.user_id))
+
+    def is_small(self, request: Trigger, fetched: StoredHistories) -> bool:
+        if self._method_for(request)["method"] != "blend" or request.item:
+            return False
+        history = fetched.get(request.user_id or "")
+        return history is None or len(history.rows) + len(history.ratings) <= _SMALL_HISTORY
 
     def score(
         self, models: Models, request: Trigger, time: int, fetched: StoredHistories

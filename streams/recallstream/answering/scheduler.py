@@ -1,10 +1,14 @@
-"""The one thread that may touch the models, shared out by the time that each party has used.
+"""Run all work on the models one step at a time, shared out by the time that each party has used.
 
 This is start-time fair queueing (Goyal, Vin & Cheng, 1996). A step can't be interrupted, so a
 party that has used little waits for the step in hand, and for no other.
+
+Steps that may be long run on a thread. Short ones run on the event loop, since passing the GIL
+back and forth around each kernel would cost more than they do.
 """
 
 import asyncio
+import math
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -24,6 +28,8 @@ HIGH_PRIORITY = 4
 """The weight of work that others wait for, or that most callers do."""
 
 _TURN_SECONDS = 0.002
+_INLINE_SECONDS = 0.01
+"""How long a run of steps may keep the event loop. What arrives meanwhile shares its calls."""
 _CREDIT_SECONDS = 0.01
 """How far ahead of the busy shares one may start that was idle."""
 
@@ -34,7 +40,9 @@ class Share:
 
     weight: float = 1
     linger: float = 0
-    """Seconds for which its callbacks may be gathered, while it keeps the thread."""
+    """Seconds for which its callbacks may be gathered, while it has more to do."""
+    is_inline: bool = False
+    """Whether its steps are short enough to run on the event loop."""
     jobs: deque[Job] = field(default_factory=deque)
     used: float = 0
     """Virtual time: seconds over weight, moved up to the others' when it has been idle."""
@@ -46,20 +54,22 @@ class Scheduler:
     def __init__(self) -> None:
         self._thread = ThreadPoolExecutor(1, "models")
         self._inbox: deque[tuple[Share, list[Job]]] = deque()
-        self._is_called = self._is_closed = False
+        self._is_running = self._is_closed = False
         self._calls = Share(HIGH_PRIORITY)
-        # Only the thread touches these, and the shares.
+        # These, and the shares, belong to the event loop or the thread, whichever is in `_run`.
         self._busy: list[Share] = []
-        self._virtual_time = 0.0
+        self._virtual_time = self._flushed = 0.0
+        self._gathered: dict[Callback, None] = {}
 
     def submit(self, share: Share, jobs: Iterable[Job]) -> None:
         self._inbox.append((share, list(jobs)))
-        if not self._is_called:
-            self._is_called = True
-            self._thread.submit(self._work, asyncio.get_running_loop())
+        if not self._is_running:
+            self._is_running, self._flushed = True, perf_counter()
+            self._loop = asyncio.get_running_loop()
+            self._loop.call_soon(self._run_inline)
 
     async def call(self, function: Callable[..., T], *arguments: object) -> T:
-        """Run a function as one step."""
+        """Run a function as one step, on the thread."""
         result: asyncio.Future[T] = asyncio.Future()
 
         def job() -> Job:
@@ -77,17 +87,33 @@ class Scheduler:
         self._is_closed = True
         self._thread.shutdown(wait=False, cancel_futures=True)
 
-    def _work(self, loop: asyncio.AbstractEventLoop) -> None:
-        self._is_called = False
-        gathered: dict[Callback, None] = {}
-        share, since = self._next_share(), perf_counter()
-        while share:
+    def _run_inline(self) -> None:
+        share = self._run(is_inline=True, until=perf_counter() + _INLINE_SECONDS)
+        if share is None:
+            self._is_running = False
+        elif share.is_inline:
+            self._loop.call_soon(self._run_inline)
+        else:
+            self._thread.submit(self._run_on_thread)
+
+    def _run_on_thread(self) -> None:
+        self._run(is_inline=False, until=math.inf)
+        self._loop.call_soon_threadsafe(self._run_inline)
+
+    def _run(self, *, is_inline: bool, until: float) -> Share | None:
+        """Take the steps that belong here, and return the share whose turn it is then."""
+        share = self._next_share()
+        while share and share.is_inline == is_inline and perf_counter() < until:
             if callback := self._step(share):
-                gathered[callback] = None
+                self._gathered[callback] = None
             last, share = share, self._next_share()
-            if gathered and (share is not last or perf_counter() - since >= last.linger):
-                loop.call_soon_threadsafe(_call_each, gathered)
-                gathered, since = {}, perf_counter()
+            if self._gathered and (
+                share is not last or perf_counter() - self._flushed >= last.linger
+            ):
+                call_soon = self._loop.call_soon if is_inline else self._loop.call_soon_threadsafe
+                call_soon(_call_each, self._gathered)
+                self._gathered, self._flushed = {}, perf_counter()
+        return share
 
     def _next_share(self) -> Share | None:
         while self._inbox:

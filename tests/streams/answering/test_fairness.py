@@ -90,3 +90,27 @@ async def test_http_refuses_only_the_excess_and_throws_no_work_away(app, permits
         statuses = await asyncio.gather(*callers)
 
     assert 17 <= statuses.count(200) == 200 - statuses.count(503)
+
+
+async def test_only_small_requests_are_scored_on_the_event_loop(app, stack, monkeypatch):
+    def noting(question, models, request, *rest):
+        is_inline[request.request_id] = threading.current_thread() is threading.main_thread()
+        return (yield from score(question, models, request, *rest))
+
+    is_inline, score = {}, RecallQuestion.score
+    monkeypatch.setattr(RecallQuestion, "score", noting)
+    changes = app.context.store.changes()
+    for n in range(2_001):
+        changes.recommend(changes.hasher("long"), str(n), True, n + 1)
+    await app.context.store.write(changes)
+
+    for asked in (
+        trigger("a", "small"),
+        trigger("long", "long history"),
+        trigger("b", "other method", method="binary", item_id="1"),
+        trigger("c", "many items", limit=1_000),
+    ):
+        await asyncio.to_thread(stack.ask, asked)
+
+    assert [name for name, inline in is_inline.items() if inline] == ["small"]
+    assert len(is_inline) == 4

@@ -83,3 +83,25 @@ async def test_a_call_gives_its_result_or_its_error_and_may_be_abandoned(rig):
     with pytest.raises(ValueError, match="invalid literal"):
         await rig.scheduler.call(int, "x")
     assert await rig.scheduler.call(int, "7") == 7
+
+
+async def test_inline_steps_run_on_the_loop_in_their_turn_and_let_it_run_too(rig):
+    loop, threads = asyncio.get_running_loop(), {"H": set(), "l": set()}
+
+    def note(name):
+        return lambda _step: threads[name].add(threading.current_thread())
+
+    def other_work():
+        rig.steps += "."
+
+    def light(step):
+        note("l")(step)
+        if step == 0:
+            loop.call_soon(other_work)
+
+    heavy, inline = rig.job("H", 2, 45, note("H")), rig.job("l", 20, 3, light)
+    order = await rig.order((Share(), heavy), (Share(4, is_inline=True), inline))
+
+    assert order == "H" + "l" * 4 + "." + "l" * 16 + "H"
+    assert threads["l"] == {threading.current_thread()}
+    assert threads["H"].isdisjoint(threads["l"])
