@@ -49,6 +49,14 @@ class Cluster(ExitStack):
         node.id = once_it_answers(lambda: node.client.execute_command("CLUSTER MYID"), "a node")
         return node
 
+    def add_primary(self):
+        """It has no slot yet, as after `redis-cli --cluster add-node`."""
+        self.primaries.append(node := self._start_node())
+        self._introduce()
+        self._set_timeout(_PATIENT_MS)
+        self.until_settled()
+        return node
+
     def _introduce(self):
         for n, node in enumerate(self.nodes):
             for other in self.nodes[:n]:

@@ -14,6 +14,7 @@ from recallstream.runtime.addresses import split_address
 from recallstream.runtime.health import REDIS_FAULTS
 from recallstream.runtime.tls import FLAG_OFF, FLAG_ON, tls_context
 from recallstream.settings import Settings
+from recallstream.store.redis_internals import GrowingCluster
 
 Client = Redis | RedisCluster
 
@@ -113,7 +114,7 @@ def _host_and_port(text: str) -> tuple[str, int]:
 def _cluster_client(settings: Settings) -> RedisCluster:
     # The URL's node stays one to ask, for when all the others have moved, as pods do.
     options = _options(settings) | {"dynamic_startup_nodes": False, "max_connections": 10_000}
-    return RedisCluster.from_url(settings.redis.get_secret_value(), **options)
+    return GrowingCluster.from_url(settings.redis.get_secret_value(), **options)
 
 
 @asynccontextmanager

@@ -1,12 +1,28 @@
-"""Every use of redis-py's private names. tests/streams/store/test_loading.py guards them."""
+"""Every use of redis-py's inner workings. test_loading.py and test_cluster.py guard them."""
 
 import asyncio
 import secrets
 from typing import Any
 
 from redis import exceptions
+from redis.asyncio.cluster import ClusterNode, RedisCluster
+from redis.cluster import PRIMARY
 
 _READ_BYTES = 1 << 20
+
+
+class GrowingCluster(RedisCluster):
+    """redis-py knows only nodes that had slots, and raises `AttributeError` if sent to another."""
+
+    def get_node(
+        self, host: str | None = None, port: int | None = None, node_name: str | None = None
+    ) -> ClusterNode | None:
+        node = super().get_node(host, port, node_name)
+        if node is None and host and port:
+            manager = self.nodes_manager
+            node = ClusterNode(host, port, PRIMARY, **manager.connection_kwargs)
+            manager.set_nodes(manager.nodes_cache, {node.name: node})
+        return node
 
 
 async def unparsed_replies(connection: Any, commands: bytes) -> bytes:
