@@ -4,6 +4,7 @@ import pytest
 
 from recallstream.store.layout import Keys
 from recallstream.store.shard import StateChanged
+from recallstream.store.sweep import clean
 from tests.faults.threaded import complaint, worker_thread
 from tests.servers.stack import eventually, rating
 from tests.streams.store.driving import apply
@@ -55,6 +56,17 @@ async def test_a_store_that_changed_after_it_was_opened_takes_no_write(make_stor
     with pytest.raises(StateChanged):
         await apply(store, rating("u", "tea", 3))
     assert await store.redis.keys() == [store.first.keys.meta]
+
+
+async def test_a_sweep_that_outlives_a_flush_lets_the_store_be_created_again(make_store):
+    store = await make_store()
+    await store.redis.flushall()
+    await clean(store.first, [store.first.keys.ratings + store.hasher("u")])
+
+    await store.open(create=True)
+    await apply(store, rating("u", "tea", 3))
+
+    assert await store.positions() == {"events:0": 1}
 
 
 async def test_a_scan_across_a_restart_is_not_trusted(make_store, own_redis):

@@ -1,7 +1,7 @@
 -- Give the shard its description, unless another worker has been quicker.
-if input.replace then call('DEL', keys.meta) end
-if call('EXISTS', keys.meta) == 0 then
+-- A sweep that outlives a flush leaves its counts in `meta`, so that may exist without one.
+if input.replace or call('HEXISTS', keys.meta, 'format') == 0 then
   -- A shard that has lost its description may have lost anything.
-  call('UNLINK', keys.positions, keys.feed)
+  call('UNLINK', keys.meta, keys.positions, keys.feed)
   call('HSET', keys.meta, unpack(input.fields))
 end
