@@ -83,12 +83,13 @@ class Feeds:
         self._followers = followers
         self._reads: dict[int, asyncio.Task[list[Entry]]] = {}
         self._reached = [dict(follower.positions) for follower in followers]
+        self._fault: BaseException | None = None
 
     @classmethod
     async def from_now(cls, store: Store) -> Self:
         shards, followers = store.shards, []
         unswept_users: dict[bytes, bytes] = {}
-        heads = await together(shard.call("head") for shard in shards)
+        heads = await together(shard.head() for shard in shards)
         for shard, ((end, token, *identity, _), *hashes) in zip(shards, heads, strict=True):
             if identity != store.identity:
                 raise StateChanged("Redis was flushed or restored")
@@ -105,22 +106,29 @@ class Feeds:
     async def read(self, seconds: float | None = None) -> list[Entry]:
         """What the first shards to have news have, or nothing after a while.
 
-        A shard's fault is raised once the others' entries have been given. None is ever dropped.
+        A fault that comes with other shards' entries is raised by the next call, so none is lost.
         """
+        entries = [] if self._fault else await self._gather(seconds)
+        if self._fault and not entries:
+            fault, self._fault = self._fault, None
+            raise fault
+        return entries
+
+    async def _gather(self, seconds: float | None) -> list[Entry]:
         for number, follower in enumerate(self._followers):
             if number not in self._reads:
                 self._reads[number] = asyncio.create_task(follower.read(_WAIT_MS))
         await asyncio.wait(
             self._reads.values(), timeout=seconds, return_when=asyncio.FIRST_COMPLETED
         )
-        done = [number for number, read in self._reads.items() if read.done()]
-        failed = [number for number in done if self._reads[number].exception()]
         entries: list[Entry] = []
-        for number in set(done).difference(failed):
-            entries += self._reads.pop(number).result()
-            self._reached[number] = dict(self._followers[number].positions)
-        if failed and not entries:
-            await self._reads.pop(failed[0])
+        for number in [number for number, read in self._reads.items() if read.done()]:
+            read = self._reads.pop(number)
+            if fault := read.exception():
+                self._fault = fault  # Of several, the others come again.
+            else:
+                entries += read.result()
+                self._reached[number] = dict(self._followers[number].positions)
         return entries
 
     def close(self) -> None:

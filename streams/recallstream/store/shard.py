@@ -108,6 +108,15 @@ class Shard:
             "nothing is stored meanwhile. If it is stuck, run `redis-cli --cluster fix`."
         )
 
+    async def head(self) -> list[list[Any]]:
+        """What `lua/head.lua` finds, unless the shard's positions vouch for keys that it lacks."""
+        lacks_keys, *found = await self.call("head")
+        if lacks_keys:
+            raise StateChanged(
+                f"Redis has lost some keys of shard {self}. An ingest worker refills it."
+            )
+        return list(found)
+
     async def scan(self, start: bytes, count: int = 1_000) -> AsyncIterator[list[bytes]]:
         """Pages of this shard's keys that match `start*`. A key may come twice."""
         cursor = None
@@ -151,7 +160,7 @@ class Shard:
 
     async def _identity(self) -> str:
         # First, so that the client learns which node has the slot.
-        (*_, created), _, _ = await self.call("head")
+        (*_, created), _, _ = await self.head()
         info, node = await self.info(), self._node()
         # The epoch tells of a slot that has left the node and come back.
         epoch = self._is_cluster and (await self.redis.cluster_info(**node))["cluster_my_epoch"]

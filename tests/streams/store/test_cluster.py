@@ -11,12 +11,14 @@ from redis.crc import key_slot
 
 from recallstream.answering import loading
 from recallstream.errors import RecallstreamError
+from recallstream.events.fields import now
 from recallstream.settings import load_settings
 from recallstream.store import bulk
 from recallstream.store import shard as shard_module
 from recallstream.store.connection import connect
 from recallstream.store.experiments import sampled_results
 from recallstream.store.export import export
+from recallstream.store.feed import Feeds
 from recallstream.store.histories import read_histories
 from recallstream.store.restore import restore
 from recallstream.store.shard import StateChanged
@@ -26,7 +28,7 @@ from recallstream.store.sweep import sweep
 from recallstream.store.users import describe_user
 from tests.faults import checks
 from tests.faults.workload import Workload
-from tests.servers.cluster import SLOTS
+from tests.servers.cluster import SLOTS, Cluster
 from tests.servers.redis import client_of, url_of
 from tests.servers.stack import erasure
 from tests.streams.store.driving import apply, caught_up, predict, recall, start_mirror
@@ -213,6 +215,8 @@ async def test_a_shard_that_lacks_some_of_its_keys_is_refilled_each_time(
             with shared_cluster.migrating(keys.meta, another(shared_cluster, keys.meta)):
                 pass
         assert client.delete(*client.scan_iter(start + b"*", count=1_000)) > 3
+        with pytest.raises(StateChanged, match="has lost some keys"):
+            await anext(export(store))
         with pytest.raises(StateChanged):
             await store.write(store.changes())
         assert not any((await store.positions()).values())
@@ -220,6 +224,28 @@ async def test_a_shard_that_lacks_some_of_its_keys_is_refilled_each_time(
 
         assert places.on_cluster() == expected
         assert await answers(store, mirror) == before
+
+
+async def test_busy_shards_do_not_hide_that_another_feed_was_trimmed(places, closing):
+    store = await places.single(shards=3)
+    feeds = await Feeds.from_now(store)
+    closing.callback(feeds.close)
+
+    async def rate_in(number, item_id):
+        (changes := store.changes()).rate(number.to_bytes(8), item_id, 3, now())
+        await store.write(changes)
+
+    for number, item_id in [(0, "trimmed"), (0, "kept"), (1, "tea")]:
+        await rate_in(number, item_id)
+    await store.redis.xtrim(store.first.keys.feed, maxlen=1, approximate=False)
+    assert await feeds.read(seconds=0) == []
+    await asyncio.wait([feeds._reads[0], feeds._reads[1]])
+
+    assert [entry.rated_items for entry in await feeds.read()] == [["tea"]]
+    await rate_in(2, "pot")
+    await asyncio.wait(feeds._reads.values())
+    with pytest.raises(StateChanged, match="trimmed"):
+        await feeds.read()
 
 
 @pytest.mark.parametrize("moved", [0, 3, 1_000])
@@ -245,6 +271,22 @@ async def test_a_write_waits_for_a_migrating_slot_and_reads_go_on(
     assert await answers(store, mirror) == await answers(
         single, await start_mirror(closing, single)
     )
+
+
+async def test_a_slot_can_move_to_a_node_that_has_just_joined(tmp_path, closing):
+    cluster = closing.enter_context(Cluster(tmp_path, primaries=1))
+    settings = load_settings(redis=cluster.url)
+    store = Store(await closing.enter_async_context(connect(settings)), settings)
+    await store.open(create=True)
+    await apply(store, *EVENTS[:200])
+    histories, _ = await read_histories(store, USERS)
+
+    with cluster.migrating(store.first.keys.meta, cluster.add_primary()) as move:
+        move(1_000)
+        assert (await read_histories(store, USERS))[0] == histories
+    await apply(store, *EVENTS[200:400])
+
+    assert await store.positions() == {"events:0": 400}
 
 
 async def test_a_migration_that_is_stuck_is_named(places, shared_cluster, monkeypatch):

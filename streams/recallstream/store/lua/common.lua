@@ -57,7 +57,8 @@ end
 local UNCOUNTED = 3
 
 -- No fewer than those counted, unless some are lost. Listing is slow, so it is kept for a slot that
--- has changed its node, and holds others' keys which could hide a loss.
+-- has changed its node, and holds others' keys which could hide a loss. Also returns whether it
+-- has listed them.
 local function keys_left()
   local all = keys_in_slot()
   local node, shared = unpack(call('HMGET', keys.meta, 'node', 'other_keys'))
@@ -68,8 +69,7 @@ local function keys_left()
   for _, key in ipairs(call('CLUSTER', 'GETKEYSINSLOT', input.slot, digits(all))) do
     if key:sub(1, #keys.base) == keys.base then count = count + 1 end
   end
-  note_keys(own_keys())
-  return count
+  return count, true
 end
 
 local function recount_keys(left)
