@@ -121,10 +121,13 @@ async def test_a_script_that_fails_half_way_is_repaired_and_reaches_the_models(m
         with pytest.raises(RecallstreamError, match="half of a write"):
             await refused
     assert (await read_histories(store, ["u"]))[1] == {}, "so that answers are stale"
+    newcomer = await start_mirror(closing, store)
+    assert newcomer.positions == {}, "and predictions too, from what it has loaded"
     await repair(store.first)
     await apply(store, *events)
 
-    assert len((await caught_up(store, mirror)).ratings) == 1
+    for each in (mirror, newcomer):
+        assert len((await caught_up(store, each)).ratings) == 1
 
 
 def test_a_worker_repairs_it_by_itself(stack, own_redis):
