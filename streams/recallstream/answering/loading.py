@@ -14,10 +14,11 @@ from recallmodels.times import as_datetimes
 from recallstream.answering.columns import Parser
 from recallstream.answering.models import Models
 from recallstream.runtime.memory import release_freed_memory
+from recallstream.runtime.tasks import together
 from recallstream.store.bulk import Page, scan_shard
 from recallstream.store.reads import item_pages, read_weights, scan_erased_items
 from recallstream.store.shard import Shard
-from recallstream.store.store import Store, together
+from recallstream.store.store import Store
 
 _BYTES_A_BATCH = 16_000_000  # Each batch looks up the ids of its items once.
 _SHARDS_AT_ONCE = 32  # Each holds a page and two connections, and far fewer keep a worker busy.

@@ -8,6 +8,7 @@ import click
 
 from recallstream.cli.options import CONNECTIONS, with_settings
 from recallstream.cli.running import asynchronous, note
+from recallstream.cli.terminal import JSON_FLAG
 from recallstream.settings import Settings
 
 if TYPE_CHECKING:
@@ -64,7 +65,7 @@ async def _matrix(store: "Store", user: str, method: str) -> dict[str, Any]:
 
 
 @click.command()
-@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@JSON_FLAG
 @with_settings(*CONNECTIONS, "retention")
 @asynchronous
 async def experiment(settings: Settings, as_json: bool) -> None:

@@ -11,9 +11,9 @@ import click
 
 from recallstream.cli.options import EXISTING_FILE, Command, with_settings
 from recallstream.cli.table_options import with_items_options, with_table_options
+from recallstream.cli.terminal import JSON_FLAG
 from recallstream.errors import RecallstreamError
 
-_JSON = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 RECALL_SETTINGS = ("history", "history_cap", "crowd_size", "languages", "scale")
 
 
@@ -34,7 +34,7 @@ def rating_options(*settings: str, needs_file: bool = True) -> Callable[[Command
             type=click.IntRange(min=5),
             help="Score an even sample of this many ratings. All are still learnt.",
         ),
-        _JSON,
+        JSON_FLAG,
         with_settings("scale", *settings),
         with_table_options,
     )
@@ -55,7 +55,7 @@ def recall_options(*settings: str, needs_file: bool = True) -> Callable[[Command
             type=click.IntRange(min=1),
             help="Score every Nth case.  [default: an even sample of some thousands]",
         ),
-        _JSON,
+        JSON_FLAG,
         with_settings(*RECALL_SETTINGS, *settings),
         with_table_options,
         with_items_options,

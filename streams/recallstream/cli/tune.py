@@ -181,10 +181,7 @@ class _Job:
         from recallstream.store.store import open_store
 
         async with open_store(self.settings) as store:
-            if store.scale is None:
-                prefix = self.settings.prefix
-                raise RecallstreamError(f"Redis holds nothing under the prefix {prefix!r}.")
-            log, share = await self.blend.read_store(store, store.scale)
+            log, share = await self.blend.read_store(store, store.stored_scale())
         if share < 1:
             note(f"The store is large, so this reads 1 in {1 / share:,.0f} of its users.")
         return log

@@ -1,1 +1,1 @@
-"""What the operator's commands do: status, check and dead letters."""
+"""What the operator's commands do: status, check, dead letters, import, remap and replay."""

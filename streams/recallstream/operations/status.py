@@ -69,13 +69,9 @@ async def _ask_redis(settings: Settings, status: Status) -> Positions | None:
         status.workers = await live_workers(store)
         with status.noting():
             await store.open()
-            if store.scale is None:
-                raise RecallstreamError(
-                    f"Redis holds nothing under the prefix {settings.prefix!r}."
-                )
             status.store = {
                 "format": FORMAT_VERSION,
-                "scale": str(store.scale),
+                "scale": str(store.stored_scale()),
                 "shards": len(store.shards),
             }
             return await store.positions()

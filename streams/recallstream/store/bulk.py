@@ -10,6 +10,7 @@ import numpy as np
 from redis import exceptions
 from redis.asyncio import RedisCluster
 
+from recallstream.runtime.tasks import abandon
 from recallstream.store.layout import USER_BYTES
 from recallstream.store.redis_internals import unparsed_replies
 from recallstream.store.shard import Shard, StateChanged
@@ -74,9 +75,7 @@ async def scan_shard(
                 found = await _read_each(shard, b"LRANGE", some, newest, b"-1")
                 yield Page(*found, has_ratings=False)
     finally:
-        # Asking a finished one for its error keeps asyncio from logging that.
-        if not scanning.cancel() and not scanning.cancelled():
-            scanning.exception()
+        abandon(scanning)
     if items:
         # Few at a time, since their content comes too, and each can be a megabyte.
         async for inline in shard.scan_hash(keys.inline, 32):

@@ -5,7 +5,6 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field, FiniteFloat, TypeAdapter
 
-from recallstream.errors import RecallstreamError
 from recallstream.events import Item
 from recallstream.events.positions import Positions
 from recallstream.store.layout import USER_BYTES, decode_row, time_of
@@ -87,8 +86,7 @@ async def export(store: Store) -> AsyncIterator[bytes]:
 
     Positions are read first. Whatever the scan then misses is after them, and is read again.
     """
-    if store.scale is None:
-        raise RecallstreamError(f"Redis holds nothing under the prefix {store.settings.prefix!r}.")
+    store.stored_scale()
     async with store.undisturbed("the export. Run it again"):
         await store.open()
         await store.check_whole()

@@ -7,9 +7,10 @@ from typing import Any, Self
 import msgpack
 
 from recallstream.events.positions import Positions, lowest
+from recallstream.runtime.tasks import abandon, together
 from recallstream.store.layout import decode_positions
 from recallstream.store.shard import Shard, StateChanged
-from recallstream.store.store import Store, together
+from recallstream.store.store import Store
 
 MAX_AGE_SECONDS = 600
 _WAIT_MS = 500
@@ -133,9 +134,7 @@ class Feeds:
 
     def close(self) -> None:
         for read in self._reads.values():
-            # Asking a finished one for its error keeps asyncio from logging that.
-            if not read.cancel() and not read.cancelled():
-                read.exception()
+            abandon(read)
 
 
 def _decode(fields: dict[bytes, Any]) -> Entry:

@@ -2,10 +2,10 @@
 
 import asyncio
 import secrets
-from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Iterable, Mapping
+from collections.abc import AsyncIterable, AsyncIterator, Iterable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 from itertools import chain
-from typing import Any, TypeVar
+from typing import Any
 
 from redis.asyncio import RedisCluster
 
@@ -13,6 +13,7 @@ from recallmodels.scale import Scale
 from recallstream.errors import RecallstreamError
 from recallstream.events.fields import now
 from recallstream.events.positions import Positions, lowest
+from recallstream.runtime.tasks import together
 from recallstream.settings import MAX_SHARDS, Settings
 from recallstream.store.changes import FULL, Changes
 from recallstream.store.connection import Client, connect
@@ -21,8 +22,6 @@ from recallstream.store.repair import WRITE_COUNTS, is_torn
 from recallstream.store.shard import Shard, StateChanged, horizon
 from recallstream.store.slots import PLACES, places_of, shard_of_item, shard_of_user
 from recallstream.store.upgrade import BETWEEN, OLD, upgrade
-
-T = TypeVar("T")
 
 Span = tuple[str, int, int]
 """A partition, the offset that a batch starts from, and the one after its end."""
@@ -36,15 +35,6 @@ _TORN = "Redis holds half of a write, as after a power cut. An ingest worker is 
 
 class OldFormat(RecallstreamError):
     """The store awaits the upgrade that a worker makes when it starts."""
-
-
-async def together(steps: Iterable[Awaitable[T]]) -> list[T]:
-    """Like `gather`, but no step is still running when another's error is raised."""
-    outcomes = await asyncio.gather(*steps, return_exceptions=True)
-    for outcome in outcomes:
-        if isinstance(outcome, BaseException):
-            raise outcome
-    return outcomes  # type: ignore[return-value]
 
 
 class Store:
@@ -155,6 +145,13 @@ class Store:
                 "The stored users were hashed with another key. Give `hash_key` the value that "
                 "it had when the store was created, or leave it unset if it had none."
             )
+
+    def stored_scale(self) -> Scale:
+        """Raises if nothing has created the store."""
+        if self.scale is None:
+            prefix = self.settings.prefix
+            raise RecallstreamError(f"Redis holds nothing under the prefix {prefix!r}.")
+        return self.scale
 
     def check_scale(self, scale: Scale) -> None:
         stored = self.scale or scale

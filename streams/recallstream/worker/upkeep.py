@@ -18,11 +18,11 @@ from recallstream.errors import RecallstreamError
 from recallstream.events.positions import lag
 from recallstream.runtime.health import LOST_STATE, PASSING
 from recallstream.runtime.memory import release_freed_memory
+from recallstream.runtime.tasks import together
 from recallstream.store import presence
 from recallstream.store.connection import check_primaries, fullest
 from recallstream.store.feed import trim_old_entries
 from recallstream.store.repair import repair
-from recallstream.store.store import together
 from recallstream.store.sweep import sweep
 
 _PERIOD_SECONDS = 1

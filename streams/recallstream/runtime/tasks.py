@@ -1,0 +1,22 @@
+"""Run steps at once, and leave none behind."""
+
+import asyncio
+from collections.abc import Awaitable, Iterable
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+
+async def together(steps: Iterable[Awaitable[T]]) -> list[T]:
+    """Like `gather`, but no step is still running when another's error is raised."""
+    outcomes = await asyncio.gather(*steps, return_exceptions=True)
+    for outcome in outcomes:
+        if isinstance(outcome, BaseException):
+            raise outcome
+    return outcomes  # type: ignore[return-value]
+
+
+def abandon(task: asyncio.Task[Any]) -> None:
+    """Cancel it. If it has already failed, asking for its error keeps asyncio from logging that."""
+    if not task.cancel() and not task.cancelled():
+        task.exception()
