@@ -2,8 +2,9 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
+from functools import partial
 from typing import Any, TypeVar
 
 from mode import Service
@@ -27,7 +28,8 @@ log = logging.getLogger("recallstream")
 
 T = TypeVar("T")
 
-_BYTES_A_TURN = 50_000
+_BYTES_A_STEP = 10_000
+"""A few milliseconds of work, which is what a request waits for in a backlog."""
 
 
 class Mirror(Service):
@@ -116,15 +118,8 @@ class Mirror(Service):
             relabelled = changed - described
             async for items in item_pages(self._store, changed):
                 await self.compute(models.put_items, items, relabelled)
-        turn: list[Entry] = []
-        size = 0
-        for entry in entries:
-            if entry.size:
-                turn.append(entry)
-            # A little at a time, so that requests don't queue behind a backlog.
-            if turn and (entry is entries[-1] or (size := size + entry.size) > _BYTES_A_TURN):
-                await self.compute(models.apply, turn)
-                turn, size = [], 0
+        if steps := [partial(models.apply, some) for some in _in_steps(entries)]:
+            await self.scheduler.call_each(steps)
 
     async def _expire(self) -> None:
         """Drop what is past retention, within a hundredth of it and within a minute."""
@@ -140,6 +135,20 @@ class Mirror(Service):
         self.positions = positions
         self.moved.set()
         self.moved = asyncio.Event()
+
+
+def _in_steps(entries: list[Entry]) -> Iterator[list[Entry]]:
+    step: list[Entry] = []
+    size = 0
+    for entry in entries:
+        if entry.size:
+            step.append(entry)
+            size += entry.size
+        if size > _BYTES_A_STEP:
+            yield step
+            step, size = [], 0
+    if step:
+        yield step
 
 
 async def _keep_up(feeds: Feeds, missed: list[Entry], scanned: asyncio.Event) -> None:

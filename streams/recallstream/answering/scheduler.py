@@ -70,11 +70,21 @@ class Scheduler:
 
     async def call(self, function: Callable[..., T], *arguments: object) -> T:
         """Run a function as one step, on the thread."""
-        result: asyncio.Future[T] = asyncio.Future()
+        [result] = await self.call_each([partial(function, *arguments)])
+        return result
+
+    async def call_each(self, functions: Iterable[Callable[[], T]]) -> list[T]:
+        """Run them in order, a step each, until one raises."""
+        result: asyncio.Future[list[T]] = asyncio.Future()
 
         def job() -> Job:
+            values: list[T] = []
             try:
-                settle = partial(result.set_result, function(*arguments))
+                for function in functions:
+                    if values:
+                        yield None
+                    values.append(function())
+                settle: Callback = partial(result.set_result, values)
             except Exception as error:
                 settle = partial(result.set_exception, error)
             yield lambda: result.cancelled() or settle()
@@ -111,7 +121,7 @@ class Scheduler:
                 share is not last or perf_counter() - self._flushed >= last.linger
             ):
                 call_soon = self._loop.call_soon if is_inline else self._loop.call_soon_threadsafe
-                call_soon(_call_each, self._gathered)
+                call_soon(_call_back, self._gathered)
                 self._gathered, self._flushed = {}, perf_counter()
         return share
 
@@ -143,6 +153,6 @@ class Scheduler:
         return callback
 
 
-def _call_each(callbacks: Iterable[Callback]) -> None:
+def _call_back(callbacks: Iterable[Callback]) -> None:
     for callback in callbacks:
         callback()

@@ -1,8 +1,9 @@
-"""The order of steps on the models' thread, by a clock that only the steps move."""
+"""The order of steps on the models, by a clock that only the steps move."""
 
 import asyncio
 import threading
 from contextlib import closing
+from functools import partial
 
 import pytest
 
@@ -105,3 +106,19 @@ async def test_inline_steps_run_on_the_loop_in_their_turn_and_let_it_run_too(rig
     assert order == "H" + "l" * 4 + "." + "l" * 16 + "H"
     assert threads["l"] == {threading.current_thread()}
     assert threads["H"].isdisjoint(threads["l"])
+
+
+async def test_a_request_waits_for_one_step_of_a_backlog_of_updates(rig):
+    loop, request = asyncio.get_running_loop(), rig.job("r", 1, 1)
+
+    async def arrive():
+        rig.scheduler.submit(Share(4, is_inline=True), [request])
+
+    def update(number):
+        rig.now, rig.steps = rig.now + 0.005, rig.steps + str(number)
+        if number == 2:
+            asyncio.run_coroutine_threadsafe(arrive(), loop).result()
+        return number
+
+    assert await rig.scheduler.call_each(partial(update, n) for n in range(5)) == [0, 1, 2, 3, 4]
+    assert rig.steps == "012r34"
