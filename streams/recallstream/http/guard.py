@@ -1,8 +1,10 @@
 """What every request passes first: who may ask, how many at once, and how failures look."""
 
+import asyncio
 import hashlib
 import hmac
 import logging
+import time
 import traceback
 from collections.abc import Collection
 from functools import lru_cache
@@ -18,6 +20,9 @@ log = logging.getLogger("recallstream")
 
 MAX_IN_FLIGHT = 512
 """Not counting those whose bodies have yet to arrive."""
+
+_REFUSALS_A_SECOND = 200
+_BACKOFF_SECONDS = 0.25
 
 _ALWAYS = {
     "Cache-Control": "no-store",
@@ -39,6 +44,7 @@ class Guard:
         self._digest = _digest(token) if token else None
         self._public = public
         self._in_flight = 0
+        self._refusals, self._refused_at = 0.0, 0.0
 
     def is_authorised(self, request: web.Request) -> bool:
         if self._digest is None:
@@ -55,8 +61,20 @@ class Guard:
             response = await self._run(request, handler)
         except Exception as error:
             response = _failure(error)
+        if response.status == 503 and request.path not in self._public:
+            await self._slow_down_retries()
         response.headers.update(_ALWAYS | _BY_STATUS.get(response.status, {}))
         return response
+
+    async def _slow_down_retries(self) -> None:
+        """A leaky bucket. Callers who retry at once would otherwise have all of the event loop."""
+        now = time.monotonic()
+        self._refusals = max(self._refusals - (now - self._refused_at) * _REFUSALS_A_SECOND, 0)
+        self._refused_at = now
+        if self._refusals < MAX_IN_FLIGHT:
+            self._refusals += 1
+        else:
+            await asyncio.sleep(_BACKOFF_SECONDS)
 
     def _admit(self, request: web.Request) -> None:
         # A page whose own name was rebound to 127.0.0.1 is same-origin, but sends that name.

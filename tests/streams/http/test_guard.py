@@ -3,11 +3,13 @@
 import asyncio
 import gzip
 from contextlib import ExitStack
+from types import SimpleNamespace
 
 import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestClient, TestServer
 
+from recallstream.errors import Overloaded
 from recallstream.http import bodies, guard
 from recallstream.http.bodies import MAX_BODY_BYTES
 from tests.streams.http.calls import BEARER, TOKEN, call, reply_on, send_raw
@@ -157,6 +159,32 @@ async def test_overload_and_the_oldest_stalled_body_are_refused_while_probes_pas
 
     assert [reply.status for reply in replies] == [408, 503, 200, 200, 200, 200]
     assert refused.headers["Retry-After"] == "1"
+
+
+async def test_a_flood_of_refusals_is_slowed_and_holds_no_place(monkeypatch):
+    async def handle(request):
+        if request.path == "/heavy":
+            raise Overloaded("Too slow.")
+        return web.Response()
+
+    async def sleep(_seconds):
+        await held.put(release := asyncio.Event())
+        await release.wait()
+
+    held = asyncio.Queue()
+    monkeypatch.setattr(guard, "MAX_IN_FLIGHT", 1)
+    monkeypatch.setattr(guard, "_REFUSALS_A_SECOND", 0)
+    monkeypatch.setattr(guard, "asyncio", SimpleNamespace(sleep=sleep))
+    app = web.Application(middlewares=[guard.Guard("", public=()).middleware])
+    app[bodies.ARRIVING] = bodies.Arriving()
+    app.router.add_get("/{user}", handle)
+    async with TestClient(TestServer(app)) as client, asyncio.timeout(60):
+        first = await client.get("/heavy")
+        second = asyncio.ensure_future(client.get("/heavy"))
+        release, light = await held.get(), await client.get("/light")
+        release.set()
+
+        assert [first.status, light.status, (await second).status] == [503, 200, 503]
 
 
 def test_a_wrong_path_or_method_gets_json(worker):
