@@ -16,8 +16,7 @@ from recallstream.runtime.metrics import Metrics
 from recallstream.settings import Settings, check_names
 from recallstream.store.store import Store
 
-_ITEMS_A_STEP = 200
-_SMALL_REQUEST = 50
+_ITEMS_A_STEP = 50
 
 
 class PredictionQuestion(Question[PredictionRequest, None, Prediction]):
@@ -43,7 +42,7 @@ class PredictionQuestion(Question[PredictionRequest, None, Prediction]):
 
     def is_small(self, request: PredictionRequest, fetched: None) -> bool:
         method = request.method or self.settings.prediction_method
-        return method in ("blend", "community") and len(request.item_ids) <= _SMALL_REQUEST
+        return method in ("blend", "community") and len(request.item_ids) <= _ITEMS_A_STEP
 
     def score(
         self, models: Models, request: PredictionRequest, time: int, fetched: None

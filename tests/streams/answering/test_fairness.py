@@ -8,6 +8,7 @@ from itertools import islice
 import aiohttp
 import pytest
 
+from recallmodels import rating
 from recallstream.answering import pipeline
 from recallstream.answering.recalls import RecallQuestion
 from recallstream.app import running_worker
@@ -34,7 +35,7 @@ def permits(monkeypatch):
 
 @pytest.fixture
 async def app(stack, permits):
-    settings = load_settings(**stack.given, role="recall", http="127.0.0.1:0")
+    settings = load_settings(**stack.given, http="127.0.0.1:0")
     async with running_worker(settings) as running, asyncio.timeout(200):
         await running.until_ready()
         yield running
@@ -114,3 +115,33 @@ async def test_only_small_requests_are_scored_on_the_event_loop(app, stack, monk
 
     assert [name for name, inline in is_inline.items() if inline] == ["small"]
     assert len(is_inline) == 4
+
+
+async def test_a_prediction_is_answered_in_the_middle_of_one_for_5000_ids(app, stack, monkeypatch):
+    def noting(ratings, user, item_ids, **options):
+        sizes.append(len(item_ids))
+        if not answered.is_set() and len(item_ids) > 1:
+            started.set()
+            answered.wait(0.2)  # The large request's 100 steps can't end first by luck.
+        return predict(ratings, user, item_ids, **options)
+
+    async def ask(**fields):
+        url = app.http.console.url + "/v1/predictions"
+        async with session.post(url, json={"user_id": "a"} | fields) as response:
+            return len((await response.json())["predictions"])
+
+    await asyncio.to_thread(
+        stack.send, {"type": "rating", "user_id": "a", "item_id": "1", "rating": 4}
+    )
+    await asyncio.to_thread(eventually, lambda: stack.predict("a", "1")["status"] == "ok")
+    sizes, predict = [], rating.predict
+    started, answered = threading.Event(), threading.Event()
+    monkeypatch.setattr(rating, "predict", noting)
+    async with aiohttp.ClientSession() as session:
+        large = asyncio.create_task(ask(item_ids=list(map(str, range(5_000))), method="fusion"))
+        await asyncio.to_thread(started.wait, 60)
+        assert await ask(item_ids=["1"]) == 1
+        answered.set()
+        assert await large == 5_000
+
+    assert sizes[0] == sizes[-1] == max(sizes) == 50
