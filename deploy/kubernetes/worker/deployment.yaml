@@ -67,6 +67,8 @@ spec:
               # Lets the Service stop sending requests before SIGTERM closes the port.
               exec: { command: [sleep, "5"] }
           # No CPU limit: throttling would show as slow answers.
+          # Predicting from ten million ratings takes 0.55 GB, and 1 GB during a reload. The limit
+          # allows about 25 million.
           resources:
             requests: { cpu: "1", memory: 1Gi }
             limits: { memory: 2Gi }
