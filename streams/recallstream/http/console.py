@@ -19,7 +19,6 @@ from recallmodels.experiments import arm_of
 from recallmodels.recall.history import RATED, SHOWN, TAKEN
 from recallstream.answering.freshness import Freshness
 from recallstream.answering.mirror import Mirror
-from recallstream.answering.queue import BatchQueue
 from recallstream.answering.service import Answering
 from recallstream.events.fields import MAX_BASKET, MAX_ID_LENGTH, MAX_RECALLED, Id
 from recallstream.events.kinds import KINDS, TRIGGER
@@ -29,7 +28,7 @@ from recallstream.http.asking import SERVER_SECONDS, answerer_for
 from recallstream.http.bodies import Handler, Refusal, read_body, respond
 from recallstream.http.titles import find_items, label_of
 from recallstream.runtime.health import PASSING, describe_fault
-from recallstream.store.experiments import Sample, sampled_results
+from recallstream.store.experiments import sampled_results
 from recallstream.store.histories import StoredHistory, read_histories
 from recallstream.store.reads import read_items
 
@@ -77,7 +76,7 @@ class Console:
         self.users: dict[str, str] = {}
         """Users for the page to offer, each with a word about them."""
         self._process = secrets.token_hex(8)
-        self._counts = BatchQueue(self._count_trials, SERVER_SECONDS)
+        self._counting = asyncio.Lock()
 
     @property
     def routes(self) -> list[web.RouteDef]:
@@ -95,7 +94,7 @@ class Console:
         self, read: Callable[[bytes], Awaitable[Facts]], depends_on: tuple[str, ...]
     ) -> Handler:
         """Like an answer, `read` follows the earlier writes of these types, or says `stale`."""
-        context, mirror = self._context, self._answering.mirror
+        context, store, mirror = self._context, self._context.store, self._answering.mirror
         topics = context.settings.topics_of(*(KINDS[name] for name in depends_on))
         freshness = Freshness(context, mirror, topics) if mirror else None
 
@@ -109,7 +108,7 @@ class Console:
             try:
                 async with asyncio.timeout(SERVER_SECONDS):
                     # Redis may have lost events that the models still hold, or the other way round.
-                    stored = await context.store.positions()
+                    stored = await store.positions() if await store.is_whole() else {}
                     facts = await read(body)
             except TimeoutError:
                 raise Refusal(503, "Redis: no reply in time") from None
@@ -206,10 +205,9 @@ class Console:
         return {"items": [label_of(each.item_id, each.content) for each in items if each.content]}
 
     async def _experiments(self, _: bytes) -> Facts:
-        return asdict(await self._counts.submit(None))
-
-    async def _count_trials(self, callers: list[None]) -> list[Sample]:
-        return [await sampled_results(self._context.store)] * len(callers)
+        # One count at a time, however many pages are open.
+        async with self._counting:
+            return asdict(await sampled_results(self._context.store))
 
 
 async def _file(request: web.Request) -> web.Response:

@@ -15,6 +15,7 @@ from recallstream.events.positions import Positions
 from recallstream.kafka.aiokafka_internals import limit_requests
 from recallstream.kafka.connection import client_options, name_of, started
 from recallstream.kafka.naming import Naming
+from recallstream.runtime.tasks import abandon
 from recallstream.settings import Settings
 
 Headers = Sequence[tuple[str, bytes | None]]
@@ -130,11 +131,11 @@ class Publisher:
                 self.producer.client.force_metadata_update()
                 if missing := set(topics).difference(partition.topic for partition in names):
                     raise UnknownTopicOrPartitionError(f"no topic {min(missing)}. Create it again.")
-                asking.cancel()
+                abandon(asking)
                 asking = asyncio.create_task(consumer.end_offsets(list(names)))
             return {names[partition]: end for partition, end in (await asking).items()}
         finally:
-            asking.cancel()
+            abandon(asking)
 
     async def retained(self, partitions: list[TopicPartition]) -> dict[TopicPartition, range]:
         """The offsets that Kafka still holds."""

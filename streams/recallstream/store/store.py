@@ -242,12 +242,15 @@ class Store:
             pipeline.hgetall(shard.keys.positions)
         return [decode_positions(stored) for stored in await pipeline.execute()]
 
-    async def check_whole(self) -> None:
-        """Raise while a shard holds half of a script."""
+    async def is_whole(self) -> bool:
+        """False while a shard holds half of a script."""
         pipeline = self.redis.pipeline(transaction=False)
         for shard in self.shards:
             pipeline.hmget(shard.keys.meta, WRITE_COUNTS)
-        if any(is_torn(*counts) for counts in await pipeline.execute()):
+        return not any(is_torn(*counts) for counts in await pipeline.execute())
+
+    async def check_whole(self) -> None:
+        if not await self.is_whole():
             raise RecallstreamError(_TORN)
 
     @asynccontextmanager

@@ -42,6 +42,18 @@ async def test_before_the_models_load_probes_answer_and_requests_are_told_to_wai
 
 
 @pytest.mark.slow
+def test_the_console_says_stale_while_a_shard_is_torn(stack, own_redis):
+    ingesting, worker = (stack.start_worker(f"--role={role}") for role in ("ingest", "recall"))
+    stack.send(rating("u", "x", 3))
+    assert call(worker, "/console/user", ASK).json["stale"] is False
+    ingesting.stop()
+
+    own_redis.client.hincrby(f"{stack.prefix}:meta", "writes")
+
+    assert call(worker, "/console/user", ASK).json["stale"] is True
+
+
+@pytest.mark.slow
 def test_a_server_that_hangs_or_is_gone_gives_a_503_that_names_it(own_redis, tmp_path):
     def assert_blames(server, path, body):
         reply = call(worker, path, body)
