@@ -17,6 +17,6 @@ async def together(steps: Iterable[Awaitable[T]]) -> list[T]:
 
 
 def abandon(task: asyncio.Task[Any]) -> None:
-    """Cancel it. If it has already failed, asking for its error keeps asyncio from logging that."""
-    if not task.cancel() and not task.cancelled():
-        task.exception()
+    """Cancel it. It may fail even so, and asking for its error keeps asyncio from logging that."""
+    task.cancel()
+    task.add_done_callback(lambda ended: ended.cancelled() or ended.exception())
