@@ -15,8 +15,8 @@ from benchmarks.generate import long_tailed
 from benchmarks.report import Row
 from benchmarks.service.answers import http_load, kafka_rate
 from benchmarks.service.asking import triggers
-from benchmarks.service.ingest import backlog_rate
-from benchmarks.service.rig import data_folder, encode, new_rig, resident_bytes, seconds
+from benchmarks.service.ingest import backlog_rate, worker_rate
+from benchmarks.service.rig import as_events, data_folder, encode, new_rig, resident_bytes, seconds
 from recallstream.store.changes import FULL
 from recallstream.store.store import open_store
 from tests.servers.stack import COMMAND
@@ -153,5 +153,9 @@ def measure(kafka, quick):
         ours = ingest_rate(kafka, COMMAND, 40 * count, share)
         other = baseline and ingest_rate(kafka, baseline, 40 * count, share)
         yield Row(f"Ingest recommendations, {label}", ours, other, "events/s", "0.7", "baseline")
+    ratings = list(as_events(long_tailed(30 * count, seed=11)))
+    ours = worker_rate(kafka, "ratings", ratings)
+    other = baseline and worker_rate(kafka, "ratings", ratings, command=baseline)
+    yield Row("Ingest ratings", ours, other, "events/s", against="baseline")
     for takes in (1_000_000,) if quick else (1_000_000, 10_000_000):
         yield from new_item_rows(kafka, takes, count)
