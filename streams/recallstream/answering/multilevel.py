@@ -53,7 +53,7 @@ class Flow(Generic[T]):
     estimate: Estimate
     waiting: deque[T] = field(default_factory=deque)
     is_scheduled: bool = False
-    """Whether it is in a level's queue, or has a group under policy."""
+    """Whether it is in a level's queue, or has a group in progress."""
 
     @property
     def level(self) -> int:
@@ -85,7 +85,7 @@ class MultilevelQueue(Generic[T]):
         self._free = [_CAPACITY for _ in self.LEVELS]
         self._usual = [Estimate(16) for _ in self.LEVELS]
         """For a user whom we have yet to time."""
-        self._usual[0].add([0.0] * 16)  # Newcomers count as quick until most of them aren'p.
+        self._usual[0].add([0.0] * 16)  # Newcomers count as quick until most of them aren't.
         self._slow: dict[Hashable, Estimate] = {}
         """Those who were slow when they last asked."""
 
