@@ -37,7 +37,7 @@ class Mirror(Service):
         super().__init__()
         self._context, self._store, self._questions = context, context.store, questions
         self._parts = {part for question in questions for part in question.reads}
-        self.scheduler = Scheduler()
+        self.scheduler = Scheduler(lambda error: self.add_future(self.crash(error)))
         self.models = Models(context.settings, self._store.hasher, self._parts)
         self.positions: Positions = {}
         """The models hold every event before these."""

@@ -77,7 +77,8 @@ class RecallQuestion(Question[Trigger, StoredHistories, Recall]):
         self, models: Models, request: Trigger, time: int, fetched: StoredHistories
     ) -> Generator[None, None, Recall]:
         history = models.history(fetched[request.user_id]) if request.user_id else None
-        yield
+        if history is not None and len(history) > _SMALL_HISTORY:
+            yield
         return self._recall(models, request, time, history)
 
     def writes_caused(self, answer: Recall, time: int) -> Iterable[Write]:

@@ -51,7 +51,9 @@ class Share:
 
 
 class Scheduler:
-    def __init__(self) -> None:
+    def __init__(self, crash: Callable[[Exception], object]) -> None:
+        """If a job raises even so, nobody knows who waits for it. So `crash` is called."""
+        self._crash = crash
         self._thread = ThreadPoolExecutor(1, "models")
         self._inbox: deque[tuple[Share, list[Job]]] = deque()
         self._is_running = self._is_closed = False
@@ -142,6 +144,8 @@ class Scheduler:
         except StopIteration:
             share.jobs.popleft()
             share.turn = 0
+        except Exception as error:
+            self._loop.call_soon_threadsafe(self._crash, error)
         seconds = perf_counter() - started
         share.used += seconds / share.weight
         share.turn += seconds

@@ -2,18 +2,14 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
 from typing import Any, NamedTuple
 
-import hiredis
 import numpy as np
-from redis import exceptions
-from redis.asyncio import RedisCluster
 
 from recallstream.runtime.tasks import abandon
 from recallstream.store.layout import USER_BYTES
-from recallstream.store.redis_internals import unparsed_replies
 from recallstream.store.shard import Shard, StateChanged
+from recallstream.store.wire import parse, send_packed
 
 STEP = 20_000
 """Redis takes about 3 ms to send this many ratings or rows."""
@@ -30,9 +26,7 @@ class Page(NamedTuple):
 
     def arrays(self) -> list[list[bytes]]:
         """Raises if Redis refused a read."""
-        reader = hiredis.Reader(replyError=exceptions.ResponseError)
-        reader.feed(self.replies)
-        arrays = [reader.gets() for _ in range(len(self.users) // USER_BYTES)]
+        arrays = parse(self.replies, len(self.users) // USER_BYTES)
         for array in arrays:
             if isinstance(array, Exception):
                 if str(array).startswith(("MOVED", "ASK")):
@@ -98,30 +92,8 @@ async def _read_each(
     after = b"\r\n" + b"".join(map(_packed, arguments))
     commands = before + (after + before).join(np.frombuffer(keys, f"V{length}").tolist()) + after
     users = np.frombuffer(keys, np.uint8).reshape(-1, length)[:, -USER_BYTES:].tobytes()
-    async with _connection(shard) as connection:
-        try:
-            return users, await unparsed_replies(connection, commands)
-        except exceptions.ConnectionError:  # Once more, as for any command. It connects again.
-            return users, await unparsed_replies(connection, commands)
+    return users, await send_packed(shard, commands)
 
 
 def _packed(text: bytes) -> bytes:
     return b"$%d\r\n%b\r\n" % (len(text), text)
-
-
-@asynccontextmanager
-async def _connection(shard: Shard) -> AsyncIterator[Any]:
-    """One of the client's own connections to the shard's server."""
-    if isinstance(shard.redis, RedisCluster):
-        node: Any = shard.redis.get_node_from_key(shard.keys.meta.decode())
-        connection = node.acquire_connection()
-        try:
-            yield connection
-        finally:
-            node.release(connection)
-    else:
-        connection = await shard.redis.connection_pool.get_connection()
-        try:
-            yield connection
-        finally:
-            await shard.redis.connection_pool.release(connection)

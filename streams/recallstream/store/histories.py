@@ -4,9 +4,10 @@ Takes and untaken rows are two lists, each cut to `history_cap`, so slates never
 """
 
 from bisect import bisect_right
-from collections import defaultdict
+from collections import ChainMap, defaultdict
 from collections.abc import Iterable
-from itertools import chain, compress, islice
+from itertools import chain, compress
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import msgpack
@@ -14,13 +15,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recallstream.events.positions import Positions, lowest
+from recallstream.runtime.tasks import together
 from recallstream.store.layout import RATING_FIELDS, ROW, TIME, decode_positions, row_order, time_of
 from recallstream.store.repair import WRITE_COUNTS, is_torn
 from recallstream.store.shard import Shard, StateChanged
 from recallstream.store.store import Store
+from recallstream.store.wire import Command, replies_to
 
 _IDENTITY = ("hasher", "shards", "restoring", "created")
 _HEAD = np.dtype([("time", ">i8"), ("taken", "?")])
+_ITEM_OF_ROW = itemgetter(slice(ROW.size, None))
 
 
 class StoredHistory(NamedTuple):
@@ -54,9 +58,8 @@ class Rows(NamedTuple):
 
 
 def as_columns(rows: list[bytes]) -> Rows:
-    size = ROW.size
-    heads = np.array(rows, f"S{size}").view(_HEAD)  # numpy cuts each row to that size.
-    item_ids = [row[size:].decode() for row in rows]
+    heads = np.array(rows, f"S{ROW.size}").view(_HEAD)  # numpy cuts each row to that size.
+    item_ids = list(map(bytes.decode, map(_ITEM_OF_ROW, rows)))
     return Rows(item_ids, heads["time"].astype(np.int64), heads["taken"].copy())
 
 
@@ -84,33 +87,41 @@ async def read_histories(
     store: Store, user_ids: Iterable[str]
 ) -> tuple[dict[str, StoredHistory], Positions]:
     """Users' histories, and the positions that Redis had reached before them."""
-    expected, cap = [*store.identity, None], store.settings.history_cap
     of_shard: defaultdict[Shard, dict[str, bytes]] = defaultdict(dict)
     for user_id in user_ids:
         user = store.hasher(user_id)
         of_shard[store.shard_of_user(user)][user_id] = user
-    if not of_shard:
-        of_shard[store.first] = {}
-    pipeline = store.redis.pipeline(transaction=False)
-    for shard, users in of_shard.items():
-        keys = shard.keys
-        pipeline.hmget(keys.meta, _IDENTITY).hgetall(keys.positions)
-        pipeline.hmget(keys.unswept_users, [b"", *users.values()])
-        for user in users.values():
-            pipeline.lrange(keys.takes + user, -cap, -1).lrange(keys.untaken + user, -cap, -1)
-            pipeline.hgetall(keys.ratings + user)
-        pipeline.hmget(keys.meta, [*_IDENTITY, *WRITE_COUNTS])
-    replies, histories, reached = iter(await pipeline.execute()), {}, []
-    horizon = store.horizon
-    for users in of_shard.values():
-        before, positions, (_, *erasures) = islice(replies, 3)
-        for user_id, erasure in zip(users, erasures, strict=True):
-            takes, untaken, ratings = islice(replies, 3)
-            void_until = max(horizon, time_of(erasure)) if erasure else horizon
-            histories[user_id] = StoredHistory(merged(takes, untaken, cap), ratings, void_until)
-        *after, writes, writes_seen = next(replies)
-        if before != after or before[:3] != expected:
-            raise StateChanged("Redis was flushed or restored")
-        # Until a torn shard is repaired, nothing in it is fresh.
-        reached.append({} if is_torn(writes, writes_seen) else decode_positions(positions))
-    return histories, lowest(reached)
+    reads = [_read_shard(store, *each) for each in of_shard.items() or [(store.first, {})]]
+    if len(reads) == 1:
+        return await reads[0]
+    histories, reached = zip(*await together(reads), strict=True)
+    return dict(ChainMap(*histories)), lowest(reached)
+
+
+async def _read_shard(
+    store: Store, shard: Shard, users: dict[str, bytes]
+) -> tuple[dict[str, StoredHistory], Positions]:
+    keys, cap, expected = shard.keys, store.settings.history_cap, [*store.identity, None]
+    reads: list[Command] = [
+        ("HMGET", keys.meta, *_IDENTITY),
+        ("HGETALL", keys.positions),
+        ("HMGET", keys.unswept_users, b"", *users.values()),
+    ]
+    for user in users.values():
+        reads += [
+            ("LRANGE", keys.takes + user, -cap, -1),
+            ("LRANGE", keys.untaken + user, -cap, -1),
+            ("HGETALL", keys.ratings + user),
+        ]
+    reads.append(("HMGET", keys.meta, *_IDENTITY, *WRITE_COUNTS))
+    before, positions, (_, *erasures), *replies, last = await replies_to(shard, reads)
+    *after, writes, writes_seen = last
+    if before != after or before[:3] != expected:
+        raise StateChanged("Redis was flushed or restored")
+    histories, horizon = {}, store.horizon
+    for n, (user_id, erasure) in enumerate(zip(users, erasures, strict=True)):
+        takes, untaken, ratings = replies[3 * n : 3 * n + 3]
+        void_until = max(horizon, time_of(erasure)) if erasure else horizon
+        histories[user_id] = StoredHistory(merged(takes, untaken, cap), ratings, void_until)
+    # Until a torn shard is repaired, nothing in it is fresh.
+    return histories, {} if is_torn(writes, writes_seen) else decode_positions(positions)

@@ -39,7 +39,7 @@ async def unparsed_replies(connection: Any, commands: bytes) -> bytes:
                 async with asyncio.timeout(connection.socket_timeout):
                     replies += (more := await stream.read(_READ_BYTES))
             except TimeoutError:
-                raise exceptions.TimeoutError("Timeout reading a page of keys") from None
+                raise exceptions.TimeoutError("Timeout reading from the socket") from None
             except OSError as error:
                 raise exceptions.ConnectionError(f"Error while reading: {error}") from None
             if not more:

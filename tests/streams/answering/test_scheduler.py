@@ -43,7 +43,7 @@ class Rig:
 
 @pytest.fixture
 def rig(monkeypatch):
-    with closing(Scheduler()) as scheduler:
+    with closing(Scheduler(crash=pytest.fail)) as scheduler:
         made = Rig(scheduler)
         monkeypatch.setattr(module, "perf_counter", lambda: made.now)
         yield made
@@ -122,3 +122,13 @@ async def test_a_request_waits_for_one_step_of_a_backlog_of_updates(rig):
 
     assert await rig.scheduler.call_each(partial(update, n) for n in range(5)) == [0, 1, 2, 3, 4]
     assert rig.steps == "012r34"
+
+
+@pytest.mark.parametrize("is_inline", [False, True])
+async def test_a_job_that_raises_is_a_crash_and_not_a_hang(is_inline):
+    crashes = asyncio.Queue()
+
+    with closing(Scheduler(crashes.put_nowait)) as scheduler:
+        scheduler.submit(Share(is_inline=is_inline), [(1 / 0 for _ in "a")])
+
+        assert isinstance(await asyncio.wait_for(crashes.get(), 30), ZeroDivisionError)
