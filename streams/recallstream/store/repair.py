@@ -1,4 +1,4 @@
-"""Mend a shard that holds half of a script. `lua/common.lua` says how it can come to."""
+"""Mend a shard that holds half of a script. `lua/counts.lua` says how it can come to."""
 
 import logging
 from typing import Any

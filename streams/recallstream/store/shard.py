@@ -25,7 +25,7 @@ from recallstream.store.slots import hash_tag
 
 log = logging.getLogger("recallstream")
 
-_LIBRARIES = ("common", "feed", "rows", "untimed")
+_LIBRARIES = ("common", "feed", "counts", "rows", "untimed")
 _FLAGS = {
     "create": "",
     "write": "",

@@ -248,6 +248,22 @@ async def test_busy_shards_do_not_hide_that_another_feed_was_trimmed(places, clo
         await feeds.read()
 
 
+async def test_one_lost_key_is_noticed_in_a_shard_that_once_lost_its_description(
+    places, shared_cluster
+):
+    store = await filled(places.cluster())
+    keys, client = store.shards[2].keys, shared_cluster.client
+    client.delete(keys.meta)
+    await filled(places.cluster())
+
+    with shared_cluster.migrating(keys.meta, another(shared_cluster, keys.meta)):
+        pass
+    client.delete(next(client.scan_iter(keys.ratings + b"*", count=1_000)))
+
+    with pytest.raises(StateChanged):
+        await store.write(store.changes())
+
+
 @pytest.mark.parametrize("moved", [0, 3, 1_000])
 async def test_a_write_waits_for_a_migrating_slot_and_reads_go_on(
     places, shared_cluster, closing, moved

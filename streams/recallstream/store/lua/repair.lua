@@ -49,7 +49,7 @@ end
 
 if input.writes == call('HGET', keys.meta, 'writes') and is_torn() then
   restart_feed()
-  recount_keys(keys_left())
+  recount_keys()
   call('HSET', keys.meta, 'writes', input.writes, 'writes_seen', input.writes)
 end
 return done

@@ -8,15 +8,7 @@ for n, expected in ipairs(input.expected) do
 end
 local is_restoring = meta[5]
 if is_torn() then return {'torn'} end
-local left, has_listed = keys_left()
-if left and left < own_keys() then
-  -- Which events are missing is unknown, so all are read again, or reported as lost.
-  call('UNLINK', keys.positions)
-  restart_feed()
-  recount_keys(left - 2)
-  return {'behind'}
-end
-if has_listed then note_keys(own_keys()) end
+if reset_if_keys_are_lost() then return {'behind'} end
 
 -- The fence: a stored position below the batch's start means that Redis has lost events.
 local moved = news.positions
