@@ -198,6 +198,18 @@ def test_tuning_keeps_the_share_of_items_that_a_min_score_lets_through(reading):
         assert np.mean([cost <= cutoff for cost, *_ in after]) == pytest.approx(0.5, abs=0.1)
 
 
+def test_tuning_mends_the_weight_of_embeddings_for_taken_items(reading):
+    catalogue, words = Catalogue(), reading.catalogue
+    for item_id, item in words.items.numbers.items():
+        start, _, end = words.spans[item]
+        counts = np.bincount(words.terms[start:end] % 256, minlength=256)
+        catalogue.put(item_id, Content(embedding=counts))
+    log = reading._replace(catalogue=catalogue)
+    result = tune_recall(*log.arguments(), weights=Weights(embedding=-3.0), every=6)
+    assert result.weights.embedding > 0
+    assert result.protocols["revisits"].gain.lead.low > 0
+
+
 def test_tuning_says_when_its_weights_do_worse():
     """Users follow an item with an unlike one until the held-out part, and then with a like one."""
     catalogue, rows = Catalogue(), []

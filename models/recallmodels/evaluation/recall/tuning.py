@@ -30,7 +30,10 @@ from recallmodels.recall.weights import AT, DEFAULT_WEIGHTS, SIGNALS
 FITTED_FROM, JUDGED_FROM = 0.3, 0.7
 # Each protocol fits its own weights. Of the others, some say what a rating or an ignored showing
 # means, which a log's takes can't, and some set the scale of `score`.
-FITTED_BY = {"revisits": SIGNALS[: AT.taken], "next": SIGNALS[AT.new_similarity : AT.new_ignored]}
+FITTED_BY = {
+    "revisits": (*SIGNALS[: AT.taken], "embedding"),
+    "next": SIGNALS[AT.new_similarity : AT.new_ignored],
+}
 FEWEST_CASES, MOST_CASES = 20, 6000
 
 
