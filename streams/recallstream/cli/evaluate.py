@@ -8,8 +8,8 @@ import click
 
 from recallstream.cli.quality_options import (
     FileToWrite,
-    on_ratings,
-    on_recommendations,
+    rating_options,
+    recall_options,
     show,
     working,
 )
@@ -53,7 +53,7 @@ def evaluate() -> None:
 )
 @click.option("--seed", type=click.IntRange(min=0), default=0, help="Seeds the shuffle.")
 @_PLOT
-@on_ratings
+@rating_options()
 def evaluate_ratings(
     file: Path,
     methods: tuple[str, ...],
@@ -102,7 +102,7 @@ _METHODS = click.option(
 @evaluate.command("recall")
 @_METHODS
 @_PLOT
-@on_recommendations
+@recall_options()
 def evaluate_recall(**arguments: Any) -> None:
     """Report how often a recall foresees the item that a user of FILE goes back to."""
     _evaluate_takes(is_next=False, **arguments)
@@ -111,7 +111,7 @@ def evaluate_recall(**arguments: Any) -> None:
 @evaluate.command("next")
 @_METHODS
 @_PLOT
-@on_recommendations
+@recall_options()
 def evaluate_next(**arguments: Any) -> None:
     """Report how often `among: new` foresees the next new item that a user of FILE takes.
 

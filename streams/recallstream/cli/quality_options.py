@@ -62,9 +62,6 @@ def recall_options(*settings: str, needs_file: bool = True) -> Callable[[Command
     )
 
 
-on_ratings, on_recommendations = rating_options(), recall_options()
-
-
 class FileToWrite(click.Path):
     """Refused at once, not after the work, if it has the wrong suffix or nowhere to go."""
 

@@ -178,10 +178,10 @@ def reciprocal_ranks(case: Case, variants: Sequence[tuple[str, Weights]]) -> lis
 
 
 def quality(
-    log: Takes, events: Ints, ranks: Floats, control: Floats | None = None, curves: bool = False
+    takes: Takes, cases: Ints, ranks: Floats, control: Floats | None = None, curves: bool = False
 ) -> RecallQuality:
-    """Sum up the reciprocal `ranks` of the cases `events`, and compare them with the control's."""
-    users = log.users[events]
+    """Sum up the reciprocal `ranks` of `cases`, and compare them with the control's."""
+    users = takes.users[cases]
 
     def measures(some: Ints | slice) -> dict[str, Measure]:
         hits, places = mean(ranks[some] > 0, users[some]), mean(ranks[some], users[some])
@@ -191,11 +191,11 @@ def quality(
         edges = np.quantile(sizes, np.linspace(0, 1, CURVE_POINTS + 1)[1:-1])
         return curve(sizes, np.searchsorted(edges, sizes), measures) if curves else []
 
-    events_so_far = np.searchsorted(np.sort(log.times), log.times[events], side="right")
+    events_so_far = np.searchsorted(np.sort(takes.times), takes.times[cases], side="right")
     return RecallQuality(
         **measures(slice(None)),
         against_similarity=None if control is None else lead_in_hits(ranks, control, users),
-        by_history_length=curve_by(log.earlier_items[events]),
+        by_history_length=curve_by(takes.earlier_items[cases]),
         by_amount_of_data=curve_by(events_so_far),
     )
 
