@@ -42,8 +42,8 @@ class PredictedRating(BaseModel):
     item_id: str
     rating: float
     rounded: int | float
-    score: float | None = None
-    """`rating` before it is clipped to the scale: sort by this. Workers of 0.1.0 send none."""
+    score: float
+    """`rating` before it is clipped to the scale: sort by this."""
     basis: Literal["neighbours", "item", "user", "global"]
     support: int
     capped: bool | None = None
