@@ -105,7 +105,7 @@ def with_items(
 
 @kernel
 def newest_takes(user: Profile, now: int, hashes: Indices) -> tuple[Ints, Indices, Floats]:
-    """The fields of `Anchors`. The nth weighs (n + 1.5)^−1.5, and takes of one time share their n."""
+    """The fields of `Anchors`. The nth weighs (n + 1.5)^−1.5; takes of one time share their n."""
     rows, items = np.empty(ANCHORS, np.int64), np.empty(ANCHORS, np.uint32)
     weights, is_seen = np.empty(ANCHORS), np.zeros(len(user.items), np.bool_)
     tied, order = np.empty(len(user.items), np.int64), np.empty(len(user.items))
