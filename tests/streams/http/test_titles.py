@@ -64,6 +64,6 @@ def test_a_title_is_cut_after_a_whole_word_and_says_so():
 
 
 def test_the_console_has_words_for_every_method_and_signal():
-    explained = set(re.findall(r"^  (\w+): ", FILES["/static/words.js"].read_text(), re.M))
+    explained = set(re.findall(r"^  (\w+):\s", FILES["/static/words.js"].read_text(), re.M))
 
     assert {*METHODS, *(name.removeprefix("new_") for name in SIGNALS)} <= explained
