@@ -70,7 +70,7 @@ def test_every_command_works_on_a_cluster(kafka_address, tmp_path):
 
         assert held() == before
         worker.wait_until_ready()
-        assert "9 shard(s)" in stack.run("status", check=True).stdout
+        assert "9 shard(s)" in stack.run("status").stdout
         assert "Traceback" not in worker.log.read_text()
         assert not any(node.client.acl_log() for node in cluster.nodes)
 

@@ -3,9 +3,11 @@
 Ids came with version 10 of Kafka's Metadata request (KIP-516), and aiokafka stops at version 5.
 """
 
+import asyncio
 import base64
 import random
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import lru_cache
 from io import BytesIO
 from typing import Any
@@ -22,6 +24,7 @@ from recallstream.kafka.connection import name_of
 Names = dict[TopicPartition, str]
 
 _NO_ID = bytes(16)
+_PAUSES = (0, 0.1, 0.4, 1, 2)
 
 
 class _Uuid(types.AbstractType):  # type: ignore[misc]
@@ -142,6 +145,14 @@ class Naming:
         return names
 
     async def _ask(self, request: _Describe) -> Any:
+        """Outlasts a lost connection, as when a broker ends one whose token has expired."""
+        for pause in _PAUSES:
+            with suppress(errors.KafkaError):
+                return await self._ask_any_broker(request)
+            await asyncio.sleep(pause)
+        return await self._ask_any_broker(request)
+
+    async def _ask_any_broker(self, request: _Describe) -> Any:
         """The broker that answered last comes first, unless it has kept a caller waiting since."""
         nodes = [broker.nodeId for broker in self._client.cluster.brokers()]
         nodes.sort(key=lambda node: (node != self._answered, random.random()))
