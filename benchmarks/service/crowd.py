@@ -137,25 +137,40 @@ def new_item_rows(kafka, takes, count):
         )
 
 
-def measure(kafka, quick):
-    baseline = (
-        [os.environ["RECALLSTREAM_BASELINE"]] if "RECALLSTREAM_BASELINE" in os.environ else None
-    )
-    count = 4_000 if quick else 10_000
+def in_turns(rates, rounds):
+    """The medians of `rates(command)` for this build and for the baseline, if there is one."""
+    baseline = os.environ.get("RECALLSTREAM_BASELINE")
+    commands = [COMMAND, [baseline]] if baseline else [COMMAND]
+    runs = [[rates(command) for command in commands] for _ in range(rounds)]
+    ours, *theirs = np.median(runs, axis=0).tolist()
+    return zip(ours, theirs[0] if theirs else [None] * len(ours), strict=True)
+
+
+def baseline_rows(kafka, count, rounds):
     # The broker's own code is slow until the JVM has compiled it.
     shop_rates(kafka, COMMAND, count // 2)
-    theirs = shop_rates(kafka, baseline, count) if baseline else (None, None)
-    for way, ours, other in zip(
-        ("Kafka", "HTTP"), shop_rates(kafka, COMMAND, count), theirs, strict=True
-    ):
-        yield Row(f"{way}, recall on Online Retail", ours, other, "answers/s", "0.6", "baseline")
-    for label, share in (("all taken", 1), ("one in ten taken", 0.1)):
-        ours = ingest_rate(kafka, COMMAND, 40 * count, share)
-        other = baseline and ingest_rate(kafka, baseline, 40 * count, share)
-        yield Row(f"Ingest recommendations, {label}", ours, other, "events/s", "0.7", "baseline")
     ratings = list(as_events(long_tailed(30 * count, seed=11)))
-    ours = worker_rate(kafka, "ratings", ratings)
-    other = baseline and worker_rate(kafka, "ratings", ratings, command=baseline)
-    yield Row("Ingest ratings", ours, other, "events/s", against="baseline")
+
+    def rates(command):
+        return [
+            *shop_rates(kafka, command, count),
+            *(ingest_rate(kafka, command, 40 * count, share) for share in (1, 0.1)),
+            worker_rate(kafka, "ratings", ratings, command=command),
+        ]
+
+    rows = [
+        ("Kafka, recall on Online Retail", "answers/s", "0.6"),
+        ("HTTP, recall on Online Retail", "answers/s", "0.6"),
+        ("Ingest recommendations, all taken", "events/s", "0.7"),
+        ("Ingest recommendations, one in ten taken", "events/s", "0.7"),
+        ("Ingest ratings", "events/s", ""),
+    ]
+    for (work, unit, goal), figures in zip(rows, in_turns(rates, rounds), strict=True):
+        yield Row(work, *figures, unit, goal, "baseline")
+
+
+def measure(kafka, quick):
+    count = 4_000 if quick else 10_000
+    yield from baseline_rows(kafka, count, rounds=1 if quick else 3)
     for takes in (1_000_000,) if quick else (1_000_000, 10_000_000):
         yield from new_item_rows(kafka, takes, count)
