@@ -108,6 +108,8 @@ class Upkeep(Service):
         try:
             async with asyncio.timeout(5):
                 watermarks = await context.publisher.watermarks(topics)
+                # Or the first request would wait 0.1 s a topic, while its client finds them.
+                await context.publisher.readable(topics)
         except TimeoutError:
             if missing := context.publisher.first_unknown(topics):
                 raise RecallstreamError(f"Kafka has no topic {missing}. Create it again.") from None
