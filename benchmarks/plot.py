@@ -28,5 +28,5 @@ def plot_sizes(rows, path):
                 times = [row.reference for row in references]
                 axes.plot(found.keys(), times, "o--", label=references[0].against.capitalize())
         axes.set(xscale="log", xlabel="ratings", ylabel=unit, ylim=(0, None))
-        axes.legend(frameon=False)
+        axes.legend(frameon=False, fontsize="small")
     figure.savefig(path, dpi=100)
