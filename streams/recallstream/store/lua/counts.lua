@@ -65,9 +65,9 @@ end
 
 local writes, others
 
+-- Call `reset_if_keys_are_lost` first, or `end_write` would note a count that hides the loss.
 local function begin_write()
   if is_torn() then return end
-  reset_if_keys_are_lost()
   local all = keys_in_slot()
   writes, others = call('HINCRBY', keys.meta, 'writes', 1), all and all - own_keys()
 end

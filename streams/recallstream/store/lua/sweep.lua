@@ -2,6 +2,7 @@
 local budget = 4 * PAGE
 local unfinished = {}
 
+if not is_torn() then reset_if_keys_are_lost() end
 begin_write()
 
 for _, job in ipairs(input.jobs) do
