@@ -11,6 +11,7 @@ from recallstream.runtime.tasks import abandon, together
 from recallstream.store.layout import decode_positions
 from recallstream.store.shard import Shard, StateChanged
 from recallstream.store.store import Store
+from recallstream.store.wire import as_dict
 
 MAX_AGE_SECONDS = 600
 _WAIT_MS = 500
@@ -94,7 +95,7 @@ class Feeds:
         for shard, ((end, token, *identity, _), *hashes) in zip(shards, heads, strict=True):
             if identity != store.identity:
                 raise StateChanged("Redis was flushed or restored")
-            positions, unswept = (dict(zip(flat[::2], flat[1::2], strict=True)) for flat in hashes)
+            positions, unswept = map(as_dict, hashes)
             followers.append(Follower(shard, end or b"0", token, decode_positions(positions)))
             unswept_users |= unswept
         return cls(followers, unswept_users)

@@ -21,7 +21,7 @@ async def replies_to(shard: Shard, reads: Sequence[Command]) -> list[Any]:
         replies = parse(await send_packed(shard, packed), len(reads))
         if exceptions.ResponseError not in map(type, replies):
             return [
-                _as_dict(reply) if read[0] == "HGETALL" else reply
+                as_dict(reply) if read[0] == "HGETALL" else reply
                 for read, reply in zip(reads, replies, strict=True)
             ]
     # The client knows how to follow a slot that has moved, and what each error means.
@@ -31,7 +31,8 @@ async def replies_to(shard: Shard, reads: Sequence[Command]) -> list[Any]:
     return list(await pipeline.execute())
 
 
-def _as_dict(flat: list[bytes]) -> dict[bytes, bytes]:
+def as_dict(flat: list[bytes]) -> dict[bytes, bytes]:
+    """A hash, which Redis and its scripts give as each field followed by its value."""
     return dict(zip(flat[::2], flat[1::2], strict=True)) if flat else {}
 
 
