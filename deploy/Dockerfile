@@ -16,7 +16,7 @@ ENV NUMBA_CACHE_DIR=/tmp/numba
 RUN pip install --no-cache-dir --no-deps ./source \
     && pip check \
     && sh with-kernels python -c "from recallmodels import rating, recall; rating.warm_up(); recall.warm_up()" \
-    && sh with-kernels python -c "from recallstream.answering import columns; columns.warm_up()" \
+    && sh with-kernels python -c "from recallstream.answering import columns, history; columns.warm_up(); history.warm_up()" \
     && mv "$NUMBA_CACHE_DIR" kernels \
     && useradd --uid 10001 --no-create-home --shell /usr/sbin/nologin recallstream
 

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Flags = NDArray[np.bool_]
+Bytes = NDArray[np.uint8]
 Slots = NDArray[np.int32]  # Positions of users or items in the rating arrays; -1 for none.
 Indices = NDArray[np.uint32]  # Unsigned, so that numba leaves out its check for negative indices.
 

@@ -1,15 +1,14 @@
 """A hash table that gives each 64-bit key a small number, its slot, and reuses them."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from recallmodels.arrays import NONE, BrokenInvariant, Ints, Slots
 from recallmodels.jit import inner, routine, widened
 
 # Fibonacci hashing, so that keys such as 1, 2, 3 spread as well as random ones.
-_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
 class Directory(NamedTuple):
@@ -88,16 +87,6 @@ def enrol_all(directory: Directory, keys: Ints) -> None:
 
 
 @inner
-def key_of_text(characters: NDArray[np.unsignedinteger[Any]], seed: int) -> int:
-    """A quick 64-bit hash. With a random `seed`, nobody can choose two texts that share one."""
-    state = np.uint64(seed)
-    for character in characters:
-        state = (state ^ np.uint64(character)) * _GOLDEN
-        state ^= state >> np.uint64(32)
-    return np.int64(state)  # type: ignore[return-value]
-
-
-@inner
 def _bucket(directory: Directory, key: int) -> int:
-    mixed = np.int64((np.uint64(key) * _GOLDEN) >> np.uint64(32))
+    mixed = np.int64((np.uint64(key) * GOLDEN) >> np.uint64(32))
     return (mixed * len(directory.keys)) >> 32  # type: ignore[return-value]

@@ -5,6 +5,7 @@ such use, so run it before raising the cap on numba's version.
 """
 
 import hashlib
+import sys
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -27,15 +28,16 @@ _INNER = {
     "no_cfunc_wrapper": True,
     **_NO_REFERENCE_COUNTS,
 }
-# The modules outside `recall` and `rating` whose code or constants are compiled into kernels.
-_SHARED = ("arrays.py", "directory.py", "jit.py", "numbering.py", "times.py")
+# The modules whose code or constants are compiled into the kernels of other folders.
+_SHARED = ("arrays.py", "directory.py", "jit.py", "numbering.py", "packed.py", "times.py")
 
 
 @cache
 def _source_digest(package: str) -> str:
-    """A digest of all that the kernels of `recall` or `rating` are compiled from."""
-    root = Path(__file__).parent
-    sources = [*(root / name for name in _SHARED), *sorted((root / package).rglob("*.py"))]
+    """A digest of all that the kernels of a folder, such as `recallmodels.recall`, are made of."""
+    folders = map(Path, getattr(sys.modules[package], "__path__", ()))
+    own = sorted(file for folder in folders for file in folder.rglob("*.py"))
+    sources = [*(Path(__file__).parent / name for name in _SHARED), *own]
     return hashlib.sha256(b"".join(map(Path.read_bytes, sources))).hexdigest()[:12]
 
 
@@ -50,7 +52,7 @@ class _Cache(FunctionCache):  # type: ignore[misc]
 def _cached(function: F, **options: bool) -> F:
     # numba notices a change only in a kernel's own file, and would go on running the old code of
     # what it calls. Nor does it notice NUMBA_BOUNDSCHECK. But the name is part of the cache's key.
-    function.__qualname__ += "_" + _source_digest(function.__module__.split(".")[1])
+    function.__qualname__ += "_" + _source_digest(".".join(function.__module__.split(".")[:2]))
     if numba.config.BOUNDSCHECK:
         function.__qualname__ += "_checked"
     compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)

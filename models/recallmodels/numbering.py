@@ -7,8 +7,10 @@ from itertools import repeat
 import numpy as np
 
 from recallmodels.arrays import Indices
+from recallmodels.packed import IdTable, PackedIds
 
 UNKNOWN = 0
+_CHANGES_AT_ONCE = 1024
 _BYTES_PER_NAME = sys.getsizeof("") + sys.getsizeof(1000)
 
 
@@ -46,3 +48,38 @@ class Numbering:
     def nbytes(self) -> int:
         containers = sum(map(sys.getsizeof, (self.numbers, self.names, self._free)))
         return containers + _BYTES_PER_NAME * len(self.numbers) + self._characters
+
+
+class PackedNumbering(Numbering):
+    """It also finds `PackedIds`, without making a string of each."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._table = IdTable(np.uint32(UNKNOWN))
+        # What the table has yet to be told: a kernel's call costs far more than one name does.
+        self._changes: dict[str, int] = {}
+
+    def add(self, name: str) -> int:
+        self._changes[name] = number = super().add(name)
+        if len(self._changes) >= _CHANGES_AT_ONCE:
+            self._catch_up()
+        return number
+
+    def release(self, number: int) -> None:
+        self._changes[self.names[number]] = UNKNOWN
+        super().release(number)
+
+    def find(self, names: Collection[str]) -> Indices:
+        if type(names) is not PackedIds:
+            return super().find(names)
+        if self._changes:
+            self._catch_up()
+        return self._table.get(names)
+
+    @property
+    def nbytes(self) -> int:
+        return super().nbytes + self._table.nbytes
+
+    def _catch_up(self) -> None:
+        self._table.put(list(self._changes), list(self._changes.values()))
+        self._changes.clear()

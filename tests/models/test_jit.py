@@ -34,7 +34,7 @@ def test_an_inner_function_is_built_without_wrappers():
 
 def test_a_kernels_cache_is_named_after_the_source_of_its_whole_package():
     rank_weighted_mean(np.zeros(1), np.ones(1))
-    digest = jit._source_digest("rating")
+    digest = jit._source_digest("recallmodels.rating")
     cache = Path(rank_weighted_mean.stats.cache_path)
     assert list(cache.glob(f"retrieval.rank_weighted_mean_{digest}*.nbi"))
 

@@ -12,7 +12,7 @@ from recallmodels.ids import Id, as_id, as_ids
 from recallmodels.jit import kernel, routine, widened
 from recallmodels.languages import DEFAULT_LANGUAGES
 from recallmodels.locking import Locked
-from recallmodels.numbering import UNKNOWN, Numbering
+from recallmodels.numbering import UNKNOWN, Numbering, PackedNumbering
 from recallmodels.recall.attributes import Attributes
 from recallmodels.recall.content import Content, as_attributes, contents_of, terms_of
 from recallmodels.recall.embeddings import Embeddings, quantised
@@ -51,7 +51,7 @@ class Catalogue(Locked):
         super().__init__()
         self.analyser = analyser_for(languages)
         self.attributes, self.embeddings, self.units = Attributes(), Embeddings(), Units()
-        self.items = Numbering()
+        self.items = PackedNumbering()
         self.vocabulary = Numbering()
         # Replaced whenever an item gains or loses its number.
         self.version = object()

@@ -1,6 +1,6 @@
 """One user's recommendations and ratings, and every user's."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -21,15 +21,20 @@ class Rows(NamedTuple):
     items: Indices  # As the catalogue numbers them.
     times: Ints  # Microseconds.
     kinds: Indices
-    opinions: Floats  # Of a rating: from −1 at the bottom of the scale to 1 at the top. Else 0.
+    opinions: Floats  # The `opinion_of` a rating. Else 0.
 
 
-def opinions_of(ratings: Column, scale: Scale) -> Floats:
-    """Ratings as −1 at the bottom of the scale to 1 at the top. A null stays NaN."""
+def as_opinions(ratings: Column, scale: Scale) -> Floats:
+    """The `opinion_of` each rating that a caller gives. A null stays NaN."""
     values = as_floats(ratings, "Ratings")
     if len(outside := values[(values < scale.low) | (values > scale.high)]):
         raise ValueError(f"The rating {outside[0]:g} is outside the scale {scale}.")
-    return 2 * (values - scale.low) / scale.span - 1
+    return opinion_of(values, scale)
+
+
+def opinion_of(ratings: Floats, scale: Scale) -> Floats:
+    """−1 at the bottom of the scale, to 1 at the top."""
+    return 2 * (ratings - scale.low) / scale.span - 1
 
 
 def as_flags(taken: Column) -> Flags:
@@ -62,7 +67,8 @@ class History:
     )
 
     def __init__(self, item_ids: Ids = (), times: Column = (), taken: Column = None) -> None:
-        self._item_ids, self._times = as_ids(item_ids), as_times(times)
+        self._item_ids: Sequence[str] = as_ids(item_ids)
+        self._times = as_times(times)
         self.recommendations = size = len(self._item_ids)
         flags = np.zeros(size, np.bool_) if taken is None else as_flags(taken)
         _check_lengths(size, time=self._times, flag=flags)
@@ -71,6 +77,22 @@ class History:
         # The catalogue's numbers for the first rows, good while its version stays the same.
         self._items: Indices
         self._version: object = None
+
+    @classmethod
+    def unchecked(
+        cls,
+        item_ids: Sequence[str],
+        times: Ints,
+        kinds: Indices,
+        opinions: Floats,
+        recommendations: int,
+        takes: int,
+    ) -> "History":
+        """For a store, whose columns need no checks and no copies. They are those of `Rows`."""
+        own = cls.__new__(cls)
+        own._item_ids, own._times, own._kinds, own._opinions = item_ids, times, kinds, opinions
+        own.recommendations, own.takes, own._version = recommendations, takes, None
+        return own
 
     @classmethod
     def from_frame(
@@ -104,9 +126,8 @@ class History:
     def add(self, item_id: Id, time: Time, taken: bool = False) -> None:
         """Record that the item was recommended at `time`, and whether the user took it."""
         name, micros, size = as_id(item_id), as_time(time), len(self._item_ids)
-        self._make_room(1)
+        self._extend([name])
         self._times[size], self._kinds[size] = micros, _KIND_BY_FLAG[int(bool(taken))]
-        self._item_ids.append(name)
         self.recommendations += 1
         self.takes += bool(taken)
 
@@ -115,17 +136,16 @@ class History:
 
         A rating counts as a take, for or against its item, and doesn't make the item shown.
         """
-        names, micros, opinions = as_ids(item_ids), as_times(times), opinions_of(ratings, scale)
+        names, micros, opinions = as_ids(item_ids), as_times(times), as_opinions(ratings, scale)
         _check_lengths(len(names), time=micros, rating=opinions)
         given = np.flatnonzero(opinions == opinions)
-        self._make_room(len(given))
         added = slice(len(self), len(self) + len(given))
+        self._extend([names[row] for row in given.tolist()])
         self._times[added], self._opinions[added] = micros[given], opinions[given]
         self._kinds[added] = RATED
-        self._item_ids += [names[row] for row in given.tolist()]
 
     @property
-    def item_ids(self) -> list[str]:
+    def item_ids(self) -> Sequence[str]:
         return self._item_ids
 
     def rows(self, catalogue: Catalogue) -> Rows:
@@ -137,9 +157,13 @@ class History:
         size = len(self._items)
         return Rows(self._items, self._times[:size], self._kinds[:size], self._opinions[:size])
 
-    def _make_room(self, rows: int) -> None:
-        if len(self) + rows > len(self._times):
-            size = 2 * len(self) + rows
+    def _extend(self, item_ids: list[str]) -> None:
+        """Add rows, whose other columns the caller fills in."""
+        if not isinstance(self._item_ids, list):
+            self._item_ids = list(self._item_ids)
+        self._item_ids += item_ids
+        if len(self) > len(self._times):
+            size = 2 * len(self) - len(item_ids)
             self._times, self._kinds = padded(self._times, size), padded(self._kinds, size)
             self._opinions = padded(self._opinions, size)
 

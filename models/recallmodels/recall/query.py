@@ -250,7 +250,7 @@ class Query:
         dropped = {request.item_id, *request.basket, *request.exclude}
         unknown = [names[n] for n in np.flatnonzero(~is_scored).tolist()]
         if self.crowd is not None:
-            dropped.update(compress(unknown, self.crowd.erased.until(unknown) != UNTIMED))
+            dropped.update(compress(unknown, self.crowd.erased.get(unknown) != UNTIMED))
         return [name for name in unknown if name not in dropped]
 
     def score(

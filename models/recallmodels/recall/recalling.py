@@ -11,6 +11,7 @@ import numpy as np
 
 from recallmodels.conditions import Where, conditions_of
 from recallmodels.ids import Id, Ids, as_id, as_ids, key_of
+from recallmodels.packed import PackedIds
 from recallmodels.recall.candidates import Filters
 from recallmodels.recall.catalogue import Catalogue
 from recallmodels.recall.content import Content, as_tags
@@ -201,6 +202,7 @@ def warm_up() -> None:
             "a",
             Content(" ".join(map(str, range(300))), ["tag"], {"size": 1.0}, [1.0], {"new": True}),
         )
+    catalogue.items.find(PackedIds.of(["a"]))
     crowd = Crowd(catalogue, size=4)
     for taken in (False, True):
         crowd.add([1, 1, 2, 2, 3, 3], list("ababab"), [0] * 6, [taken] * 6)

@@ -1,24 +1,24 @@
-"""Turn Redis' pages of ratings and rows into columns, with no Python object for each row."""
+"""Turn Redis' replies of ratings and rows into columns, with no Python object for each row."""
 
-import secrets
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from recallmodels.arrays import NONE, BrokenInvariant, Ints, Slots
-from recallmodels.directory import directory_of, enrol_all, key_of_text, look_up
-from recallmodels.jit import inner, routine
+from recallmodels.arrays import NONE, BrokenInvariant, Bytes, Flags, Ints, Slots
+from recallmodels.jit import inner, kernel
+from recallmodels.packed import IdTable, PackedIds
 from recallstream.store.bulk import Page
 from recallstream.store.layout import RATING, ROW, TIME
 
-Bytes = NDArray[np.uint8]
+ID_START, ID_END, MICROS, VALUE = _FIELDS = range(4)
+"""What `split` gives for each row. A value is the bits of a rating, or whether a row is taken."""
+NOT_OURS = "Redis holds a rating or a row that is not in our format"
 
-_ID_START, _ID_END, _ID_KEY, _TIME, _VALUE = _FIELDS = range(5)
 _ARRAY, _STRING, _RETURN, _ZERO = b"*$\r0"
 _TIME_BYTES, _ROW_HEAD, _RATING_BYTES = TIME.size, ROW.size, RATING.size
-_SHORTEST_ROW = len(b"$9\r\n\r\n") + _ROW_HEAD
+_SHORTEST_ROW, _FIELD_COUNT = len(b"$9\r\n\r\n") + _ROW_HEAD, len(_FIELDS)
 
 
 class Columns(NamedTuple):
@@ -29,68 +29,68 @@ class Columns(NamedTuple):
     codes: Slots
     times: Ints
     values: Ints
-    """The bits of a rating, or whether a row is taken."""
 
 
 class Parser:
-    """One load's. It makes one string for each item, and knows it again by a 64-bit hash."""
+    """One load's. It makes one string for each item."""
 
     def __init__(self) -> None:
-        self._seed = secrets.randbits(63)
         self._item_ids: list[str] = []
-        self._numbers = directory_of(np.zeros(0, np.int64), 1)
+        self._numbers = IdTable(np.int32(NONE))
 
     def columns(self, pages: Sequence[Page]) -> Columns:
         """The pages must all have ratings, or all rows. Raises if Redis refused a read."""
         users = np.frombuffer(b"".join([page.users for page in pages]), ">u8").astype(np.uint64)
-        replies = b"".join([page.replies for page in pages])
-        sizes = np.empty(len(users), np.int64)
-        fields = np.empty((len(_FIELDS), len(replies) // _SHORTEST_ROW), np.int64)
-        wire = np.frombuffer(replies, np.uint8)
-        if (rows := _split(wire, pages[0].has_ratings, self._seed, sizes, fields)) == NONE:
+        wire = np.frombuffer(b"".join([page.replies for page in pages]), np.uint8)
+        rows, sizes, fields = split(wire, np.full(len(users), pages[0].has_ratings))
+        if rows == NONE:
             for page in pages:
                 page.arrays()
-            raise BrokenInvariant("Redis holds a rating or a row that is not in our format")
-        fields = fields[:, :rows]
-        numbers = self._numbered(replies, fields)
+            raise BrokenInvariant(NOT_OURS)
+        starts, ends, times, values = fields[:, :rows]
+        numbers = self._numbered(PackedIds(wire, starts, ends))
         is_used = np.zeros(len(self._item_ids), np.bool_)
         is_used[numbers] = True
         item_ids = list(map(self._item_ids.__getitem__, np.flatnonzero(is_used).tolist()))
         codes = (np.cumsum(is_used, dtype=np.int32) - 1)[numbers]
-        return Columns(np.repeat(users, sizes), item_ids, codes, fields[_TIME], fields[_VALUE])
+        return Columns(np.repeat(users, sizes), item_ids, codes, times, values)
 
-    def _numbered(self, replies: bytes, fields: Ints) -> Slots:
+    def _numbered(self, ids: PackedIds) -> Slots:
         """Each row's place in `_item_ids`, to which new ids are added."""
-        keys, numbers = fields[_ID_KEY], np.empty(fields.shape[1], np.int32)
-        look_up(self._numbers, keys, numbers)
-        unknown, known = np.flatnonzero(numbers == NONE), len(self._item_ids)
-        new, firsts, places = np.unique(keys[unknown], return_index=True, return_inverse=True)
-        numbers[unknown] = known + places
-        starts, ends = fields[_ID_START : _ID_END + 1, unknown[firsts]].tolist()
-        self._item_ids += [replies[a:b].decode() for a, b in zip(starts, ends, strict=True)]
-        if len(self._item_ids) > len(self._numbers.keys):
-            self._numbers = directory_of(self._numbers.keys[:known], 2 * len(self._item_ids))
-        enrol_all(self._numbers, new)
+        numbers, known = self._numbers.get(ids), len(self._item_ids)
+        rows = np.flatnonzero(numbers == NONE)
+        self._numbers.put(unknown := ids[rows], rows)  # For now, to find one row of each.
+        lasts, places = np.unique(self._numbers.get(unknown), return_inverse=True)
+        self._numbers.put(new := ids[lasts.astype(np.int64)], known + np.arange(len(lasts)))
+        self._item_ids += new
+        numbers[rows] = known + places
         return numbers
 
 
 def warm_up() -> None:
-    """Compile the kernel, for an image that keeps it."""
-    Parser().columns([Page(bytes(8), b"*0\r\n", has_ratings=True)])
+    """Compile the kernels, for an image that keeps them."""
+    Parser().columns([Page(bytes(8), b"*1\r\n$10\r\n%b\r\n" % bytes(10), has_ratings=False)])
 
 
-@routine
-def _split(wire: Bytes, has_ratings: bool, seed: int, sizes: Ints, fields: Ints) -> int:
-    """Fill in each user's size and each row's fields. Returns the rows, or NONE for a bad reply."""
+@kernel
+def split(wire: Bytes, has_ratings: Flags) -> tuple[int, Ints, Ints]:
+    """How many rows the replies hold, or NONE if one is bad; each one's size; each row's fields."""
+    sizes = np.empty(len(has_ratings), np.int64)
+    fields = np.empty((_FIELD_COUNT, len(wire) // _SHORTEST_ROW), np.int64)
+    return _fill(wire, has_ratings, sizes, fields), sizes, fields
+
+
+@inner
+def _fill(wire: Bytes, has_ratings: Flags, sizes: Ints, fields: Ints) -> int:
     at = rows = 0
-    for user in range(len(sizes)):
+    for reply in range(len(sizes)):
         strings, at = _header(wire, at, _ARRAY)
         if strings == NONE:
             return NONE
-        sizes[user] = strings // 2 if has_ratings else strings
-        for _ in range(sizes[user]):
+        sizes[reply] = strings // 2 if has_ratings[reply] else strings
+        for _ in range(sizes[reply]):
             start, end = _string(wire, at)
-            if has_ratings:
+            if has_ratings[reply]:
                 head, after = _string(wire, end + 2)
                 if start == NONE or after - head != _RATING_BYTES:
                     return NONE
@@ -100,9 +100,8 @@ def _split(wire: Bytes, has_ratings: bool, seed: int, sizes: Ints, fields: Ints)
                     return NONE
                 head, start, after = start, start + _ROW_HEAD, end
                 value = wire[head + _TIME_BYTES]
-            fields[_ID_START, rows], fields[_ID_END, rows] = start, end
-            fields[_ID_KEY, rows] = key_of_text(wire[start:end], seed)
-            fields[_TIME, rows], fields[_VALUE, rows] = _big_endian(wire, head), value
+            fields[ID_START, rows], fields[ID_END, rows] = start, end
+            fields[MICROS, rows], fields[VALUE, rows] = _big_endian(wire, head), value
             at, rows = after + 2, rows + 1
     return rows
 

@@ -9,11 +9,13 @@ from numpy.typing import NDArray
 
 from recallmodels.rating import Ratings
 from recallmodels.recall import Catalogue, Content, Crowd, History
+from recallmodels.recall.history import SHOWN, TAKEN
 from recallmodels.times import Micros, as_datetimes
+from recallstream.answering.history import history_of
 from recallstream.answering.weights import Published, weights_in_force
 from recallstream.settings import Settings
 from recallstream.store.feed import Entry
-from recallstream.store.histories import StoredHistory, as_columns, unpack_rows
+from recallstream.store.histories import StoredHistory, unpack_rows
 from recallstream.store.layout import RATING_FIELDS, UserHasher
 from recallstream.store.reads import StoredItem
 
@@ -135,17 +137,13 @@ class Models:
 
     def history(self, stored: StoredHistory) -> History:
         """The user's rows and ratings that may be used now."""
-        item_ids, times, taken = as_columns(stored.live_rows())
-        history = History(item_ids, as_datetimes(times), taken)
-        if stored.ratings:
-            item_ids, times, values = stored.live_ratings()
-            history.rate(item_ids, as_datetimes(times), values, self.settings.scale)
-        return history
+        return history_of(stored, self.settings.history_cap, self.settings.scale)
 
     def related(self, stored: StoredHistory) -> History:
         """Only the rows of the user's relation matrix, for showing it."""
-        item_ids, times, taken = as_columns(stored.live_rows())
-        is_kept = taken | (self.settings.history == "all")
-        if (is_void := self.crowd.void_rows(item_ids, times)) is not None:
+        history = self.history(stored)
+        _, times, kinds, _ = history.rows(self.catalogue)
+        is_kept = kinds & (SHOWN if self.settings.history == "all" else TAKEN) != 0
+        if (is_void := self.crowd.void_rows(history.item_ids, times)) is not None:
             is_kept &= ~is_void
-        return History(list(compress(item_ids, is_kept)), as_datetimes(times[is_kept]))
+        return History(list(compress(history.item_ids, is_kept)), as_datetimes(times[is_kept]))

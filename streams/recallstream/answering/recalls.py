@@ -8,6 +8,7 @@ from recallmodels import recall
 from recallmodels.experiments import arm_of
 from recallmodels.recall.relations import RELATIONS
 from recallmodels.times import Micros
+from recallstream.answering.history import warm_up
 from recallstream.answering.models import Models, content_of
 from recallstream.answering.question import Question
 from recallstream.answering.weights import weights_in_force
@@ -58,6 +59,7 @@ class RecallQuestion(Question[Trigger, StoredHistories, Recall]):
 
     def warm_up(self) -> None:
         recall.warm_up()
+        warm_up()
 
     def size(self, request: Trigger) -> int:
         return request.limit or len(request.candidates or ()) or 10
@@ -71,7 +73,7 @@ class RecallQuestion(Question[Trigger, StoredHistories, Recall]):
         if self._method_for(request)["method"] != "blend" or request.item:
             return False
         history = fetched.get(request.user_id or "")
-        return history is None or len(history.rows) + len(history.ratings) <= _SMALL_HISTORY
+        return history is None or history.size <= _SMALL_HISTORY
 
     def score(
         self, models: Models, request: Trigger, time: int, fetched: StoredHistories

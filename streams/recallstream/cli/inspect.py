@@ -43,14 +43,13 @@ async def _matrix(store: "Store", user: str, method: str) -> dict[str, Any]:
     from recallmodels.recall import relation_matrix
     from recallstream.answering.models import Models
     from recallstream.store.histories import StoredHistory, read_histories
-    from recallstream.store.layout import decode_row
     from recallstream.store.reads import read_items
 
-    stored = StoredHistory([], {}, -1)
+    stored = StoredHistory()
     if store.scale:
         stored = (await read_histories(store, [user]))[0][user]
     models = Models(store.settings, store.hasher)
-    items = await read_items(store, list({decode_row(row)[2] for row in stored.rows}))
+    items = await read_items(store, list(set(models.history(stored).item_ids)))
     models.put_items(items)
     models.forget(b"", [(i.item_id, i.erased_until) for i in items if i.erased_until is not None])
     try:

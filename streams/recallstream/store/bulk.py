@@ -9,7 +9,7 @@ import numpy as np
 from recallstream.runtime.tasks import abandon
 from recallstream.store.layout import USER_BYTES
 from recallstream.store.shard import Shard, StateChanged
-from recallstream.store.wire import parse, send_packed
+from recallstream.store.wire import pack_array, pack_string, parse, send_packed
 
 STEP = 20_000
 """Redis takes about 3 ms to send this many ratings or rows."""
@@ -78,9 +78,7 @@ async def scan_shard(
 
 async def _pages_of_hash(shard: Shard, key: bytes) -> AsyncIterator[Page]:
     async for ratings in shard.scan_hash(key, STEP // 4):
-        strings = [_packed(text) for pair in ratings.items() for text in pair]
-        replies = b"*%d\r\n%b" % (len(strings), b"".join(strings))
-        yield Page(key[-USER_BYTES:], replies, has_ratings=True)
+        yield Page(key[-USER_BYTES:], pack_array(ratings), has_ratings=True)
 
 
 async def _read_each(
@@ -88,12 +86,8 @@ async def _read_each(
 ) -> tuple[bytes, bytes]:
     """The users of `keys`, which lie end to end, and each one's `command key arguments…`."""
     length = len(shard.keys.ratings) + USER_BYTES
-    before = b"*%d\r\n%b$%d\r\n" % (2 + len(arguments), _packed(command), length)
-    after = b"\r\n" + b"".join(map(_packed, arguments))
+    before = b"*%d\r\n%b$%d\r\n" % (2 + len(arguments), pack_string(command), length)
+    after = b"\r\n" + b"".join(map(pack_string, arguments))
     commands = before + (after + before).join(np.frombuffer(keys, f"V{length}").tolist()) + after
     users = np.frombuffer(keys, np.uint8).reshape(-1, length)[:, -USER_BYTES:].tobytes()
     return users, await send_packed(shard, commands)
-
-
-def _packed(text: bytes) -> bytes:
-    return b"$%d\r\n%b\r\n" % (len(text), text)

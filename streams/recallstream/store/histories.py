@@ -3,10 +3,9 @@
 Takes and untaken rows are two lists, each cut to `history_cap`, so slates never push takes out.
 """
 
-from bisect import bisect_right
 from collections import ChainMap, defaultdict
 from collections.abc import Iterable
-from itertools import chain, compress
+from itertools import chain
 from operator import itemgetter
 from typing import Any, NamedTuple
 
@@ -16,11 +15,11 @@ from numpy.typing import NDArray
 
 from recallstream.events.positions import Positions, lowest
 from recallstream.runtime.tasks import together
-from recallstream.store.layout import RATING_FIELDS, ROW, TIME, decode_positions, row_order, time_of
+from recallstream.store.layout import ROW, decode_positions, time_of
 from recallstream.store.repair import WRITE_COUNTS, is_torn
 from recallstream.store.shard import Shard, StateChanged
 from recallstream.store.store import Store
-from recallstream.store.wire import Command, replies_to
+from recallstream.store.wire import Command, as_dict, length_of, parse, replies_to
 
 _IDENTITY = ("hasher", "shards", "restoring", "created")
 _HEAD = np.dtype([("time", ">i8"), ("taken", "?")])
@@ -28,25 +27,12 @@ _ITEM_OF_ROW = itemgetter(slice(ROW.size, None))
 
 
 class StoredHistory(NamedTuple):
-    rows: list[bytes]
-    """In time order: the newest `history_cap` rows and, besides, as many takes."""
-    ratings: dict[bytes, bytes]
-    """Item → time and value."""
-    void_until: int
+    replies: bytes = b"*0\r\n" * 3
+    """In Redis' wire format: takes and untaken rows, each in `row_order`, and then ratings."""
+    size: int = 0
+    """How many of those there are."""
+    void_until: int = -1
     """What is at or before this time is erased or past retention, and only awaits the sweep."""
-
-    def live_rows(self) -> list[bytes]:
-        if not self.rows or time_of(self.rows[0]) > self.void_until:
-            return self.rows
-        return self.rows[bisect_right(self.rows, self.void_until, key=time_of) :]
-
-    def live_ratings(self) -> tuple[list[str], NDArray[np.int64], NDArray[np.float64]]:
-        """Items, times and values, where NaN is a withdrawal."""
-        stored = np.frombuffer(b"".join(self.ratings.values()), RATING_FIELDS)
-        is_live = stored["time"] > self.void_until
-        item_ids = [name.decode() for name in compress(self.ratings, is_live.tolist())]
-        live = stored[is_live]
-        return item_ids, live["time"].astype(np.int64), live["value"].astype(np.float64)
 
 
 class Rows(NamedTuple):
@@ -57,30 +43,16 @@ class Rows(NamedTuple):
     taken: NDArray[np.bool_]
 
 
-def as_columns(rows: list[bytes]) -> Rows:
-    heads = np.array(rows, f"S{ROW.size}").view(_HEAD)  # numpy cuts each row to that size.
-    item_ids = list(map(bytes.decode, map(_ITEM_OF_ROW, rows)))
-    return Rows(item_ids, heads["time"].astype(np.int64), heads["taken"].copy())
-
-
 def unpack_rows(packs: Iterable[bytes]) -> tuple[NDArray[np.uint64], Rows]:
     """Each row's user, and the rows, from what Lua packs: a user, their rows, the next user…"""
     flat: list[Any] = [each for pack in packs for each in msgpack.unpackb(pack, raw=True)]
     users, lists = np.frombuffer(b"".join(flat[::2]), ">u8").astype(np.uint64), flat[1::2]
     counts = np.fromiter(map(len, lists), np.int64, len(lists))
-    return np.repeat(users, counts), as_columns(list(chain.from_iterable(lists)))
-
-
-def merged(takes: list[bytes], untaken: list[bytes], cap: int) -> list[bytes]:
-    """A row that is in both lists is a take."""
-    if not (takes and untaken):
-        return takes or untaken
-    twins = {row[: TIME.size] + b"\0" + row[ROW.size :] for row in takes}
-    untaken = [row for row in untaken if row not in twins]
-    if len(takes) + len(untaken) > cap:
-        newest = sorted(takes + untaken, key=row_order)[-cap:]
-        untaken = [row for row in newest if not row[TIME.size]]
-    return sorted(takes + untaken)
+    rows = list(chain.from_iterable(lists))
+    heads = np.array(rows, f"S{ROW.size}").view(_HEAD)  # numpy cuts each row to that size.
+    item_ids = list(map(bytes.decode, map(_ITEM_OF_ROW, rows)))
+    columns = Rows(item_ids, heads["time"].astype(np.int64), heads["taken"].copy())
+    return np.repeat(users, counts), columns
 
 
 async def read_histories(
@@ -114,14 +86,16 @@ async def _read_shard(
             ("HGETALL", keys.ratings + user),
         ]
     reads.append(("HMGET", keys.meta, *_IDENTITY, *WRITE_COUNTS))
-    before, positions, (_, *erasures), *replies, last = await replies_to(shard, reads)
+    replies = await replies_to(shard, reads)
+    before, positions, (_, *erasures), last = parse(b"".join([*replies[:3], replies[-1]]), 4)
     *after, writes, writes_seen = last
     if before != after or before[:3] != expected:
         raise StateChanged("Redis was flushed or restored")
     histories, horizon = {}, store.horizon
-    for n, (user_id, erasure) in enumerate(zip(users, erasures, strict=True)):
-        takes, untaken, ratings = replies[3 * n : 3 * n + 3]
+    for n, (user_id, erasure) in enumerate(zip(users, erasures, strict=True), 1):
+        takes, untaken, ratings = own = replies[3 * n : 3 * n + 3]
+        size = length_of(takes) + length_of(untaken) + length_of(ratings) // 2
         void_until = max(horizon, time_of(erasure)) if erasure else horizon
-        histories[user_id] = StoredHistory(merged(takes, untaken, cap), ratings, void_until)
+        histories[user_id] = StoredHistory(b"".join(own), size, void_until)
     # Until a torn shard is repaired, nothing in it is fresh.
-    return histories, {} if is_torn(writes, writes_seen) else decode_positions(positions)
+    return histories, {} if is_torn(writes, writes_seen) else decode_positions(as_dict(positions))

@@ -1,10 +1,10 @@
 """All that is held on one user."""
 
 import json
+from collections.abc import Iterable
 from typing import Any
 
 from recallstream.events.fields import from_micros
-from recallstream.store.histories import merged
 from recallstream.store.layout import RATING, decode_row, row_order, time_of
 from recallstream.store.reads import read_items
 from recallstream.store.store import Store
@@ -27,18 +27,19 @@ async def describe_user(store: Store, user_id: str) -> dict[str, Any]:
             if time > floor and (item.erased_until is None or time > item.erased_until):
                 ratings[item.item_id] = (time, value if value == value else None)
 
-    def live(rows: list[bytes]) -> list[tuple[int, bool, str]]:
+    def live(rows: Iterable[bytes]) -> list[tuple[int, bool, str]]:
         return [row for row in map(decode_row, sorted(rows, key=row_order)) if row[0] > floor]
 
     takes, untaken, trials = [
         await redis.lrange(start + user, 0, -1) for start in (keys.takes, keys.untaken, keys.trials)
     ]
+    shown = {row_order(row): row for row in untaken + takes}.values()  # One in both is a take.
     return {
         "user_id": user_id,
         "erased_until": _shown(time_of(tombstone)) if tombstone else None,
         "recommendations": [
             {"item_id": item_id, "time": _shown(time), "taken": taken}
-            for time, taken, item_id in live(merged(takes, untaken, cap=len(takes) + len(untaken)))
+            for time, taken, item_id in live(shown)
         ],
         "ratings": [
             {"item_id": item_id, "time": _shown(time), "rating": value}

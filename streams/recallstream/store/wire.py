@@ -1,7 +1,9 @@
 """Send a shard many commands as one string of bytes, since a pipeline spends 10 µs on each."""
 
+import secrets
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
+from itertools import chain
 from typing import Any
 
 import hiredis
@@ -13,22 +15,38 @@ from recallstream.store.shard import Shard
 
 Command = tuple[bytes | str | int, ...]
 
+_ARRAY = ord("*")
 
-async def replies_to(shard: Shard, reads: Sequence[Command]) -> list[Any]:
-    """What a pipeline would give. Each must have one key, of this shard."""
+
+async def replies_to(shard: Shard, reads: Sequence[Command]) -> list[bytes]:
+    """Each reply in Redis' wire format. A read must give an array, from one key of this shard."""
     with suppress(exceptions.ConnectionError):
-        packed = b"".join(map(hiredis.pack_command, reads))  # type: ignore[arg-type]
-        replies = parse(await send_packed(shard, packed), len(reads))
-        if exceptions.ResponseError not in map(type, replies):
-            return [
-                as_dict(reply) if read[0] == "HGETALL" else reply
-                for read, reply in zip(reads, replies, strict=True)
-            ]
+        # Parting the replies by a mark that no data holds is far quicker than parsing them.
+        mark = secrets.token_hex(8).encode()
+        between = pack_array([b"ECHO", mark])
+        packed = between.join(map(hiredis.pack_command, reads))  # type: ignore[arg-type]
+        replies = (await send_packed(shard, packed)).split(pack_string(mark))
+        if all(reply[0] == _ARRAY for reply in replies):
+            return replies
     # The client knows how to follow a slot that has moved, and what each error means.
     pipeline = shard.redis.pipeline(transaction=False)
     for read in reads:
         pipeline.execute_command(*read)
-    return list(await pipeline.execute())
+    return list(map(pack_array, await pipeline.execute()))
+
+
+def pack_string(text: bytes | None) -> bytes:
+    return b"$-1\r\n" if text is None else b"$%d\r\n%b\r\n" % (len(text), text)
+
+
+def pack_array(strings: Sequence[bytes | None] | dict[bytes, bytes]) -> bytes:
+    """A list or a hash, as Redis would send it."""
+    flat = list(chain(*strings.items())) if isinstance(strings, dict) else strings
+    return b"*%d\r\n%b" % (len(flat), b"".join(map(pack_string, flat)))
+
+
+def length_of(array: bytes) -> int:
+    return int(array[1 : array.index(b"\r")])
 
 
 def as_dict(flat: list[bytes]) -> dict[bytes, bytes]:

@@ -3,7 +3,11 @@
 import asyncio
 import json
 
+from recallmodels.recall import Catalogue
+from recallmodels.recall.history import SHOWN, TAKEN
+from recallmodels.scale import Scale
 from recallstream.answering.context import Context
+from recallstream.answering.history import history_of
 from recallstream.answering.mirror import Mirror
 from recallstream.answering.service import questions_of
 from recallstream.events import PredictionRequest, Trigger
@@ -67,6 +71,19 @@ async def recall(store, mirror, user_id, item_id, **fields):
     histories, _ = await read_histories(store, [user_id])
     answer = await mirror.compute(scored, models, trigger, now(), histories)
     return {each.item_id: each.distance and round(each.distance, 7) for each in answer.items}
+
+
+def rows_in(stored, cap):
+    """The recommendations that a request would use, as sorted (time, taken, item id)."""
+    history = history_of(stored, cap, Scale())
+    _, times, kinds, _ = history.rows(Catalogue())
+    rows = zip(times.tolist(), kinds.tolist(), history.item_ids, strict=True)
+    return sorted((time, bool(kind & TAKEN), item) for time, kind, item in rows if kind & SHOWN)
+
+
+async def stored_rows(store, user_id):
+    histories, _ = await read_histories(store, [user_id])
+    return rows_in(histories[user_id], store.settings.history_cap)
 
 
 def every_byte(client):

@@ -7,12 +7,10 @@ import pytest
 
 from recallstream.events.fields import SECOND, now
 from recallstream.store.feed import trim_old_entries
-from recallstream.store.histories import read_histories
-from recallstream.store.layout import decode_row, row_order
 from recallstream.store.sweep import sweep
 from tests.faults.threaded import support, worker_thread
 from tests.servers.stack import eventually, item, rating, recommendation
-from tests.streams.store.driving import apply, predict, recall, start_mirror
+from tests.streams.store.driving import apply, predict, recall, start_mirror, stored_rows
 
 pytestmark = pytest.mark.slow
 
@@ -20,8 +18,7 @@ DAY = 86_400
 
 
 async def rows_of(store, user_id):
-    histories, _ = await read_histories(store, [user_id])
-    return list(map(decode_row, sorted(histories[user_id].rows, key=row_order)))
+    return sorted(await stored_rows(store, user_id), key=lambda row: (row[0], row[2]))
 
 
 async def test_the_cap_keeps_the_newest_by_event_time(make_store):
@@ -31,8 +28,7 @@ async def test_the_cap_keeps_the_newest_by_event_time(make_store):
         await apply(store, recommendation("u", f"at-{second}", time=second))
 
     assert [item_id for _, _, item_id in await rows_of(store, "u")] == ["at-20", "at-30"]
-    histories, _ = await read_histories(await make_store(history_cap=1), ["u"])
-    assert [decode_row(row)[2] for row in histories["u"].rows] == ["at-30"]
+    assert [row[2] for row in await rows_of(await make_store(history_cap=1), "u")] == ["at-30"]
 
 
 @pytest.mark.parametrize("cap", [5, 300, 10_000])

@@ -22,7 +22,7 @@ def visit(user_id, *item_ids, at=THEN, taken=True):
 def evidence(models):
     """What a newcomer to "tent" is offered because of it."""
     trigger = Trigger(request_id="r", user_id="new", item_id="tent", among="new", explain=True)
-    answer = scored(models, trigger, (THEN + 10 * DAY) * SECOND, {"new": StoredHistory([], {}, 0)})
+    answer = scored(models, trigger, (THEN + 10 * DAY) * SECOND, {"new": StoredHistory()})
     return {each.item_id: round(each.score, 9) for each in answer.items if each.because}
 
 

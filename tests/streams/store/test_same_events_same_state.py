@@ -35,13 +35,14 @@ from recallstream.events import (
 from recallstream.settings import load_settings
 from recallstream.store.connection import connect
 from recallstream.store.histories import StoredHistory, read_histories
-from recallstream.store.layout import RATING, ROW, decode_row
+from recallstream.store.layout import RATING, ROW
 from recallstream.store.reads import StoredItem, read_items
 from recallstream.store.store import Store
 from recallstream.store.sweep import sweep
+from recallstream.store.wire import pack_array
 from tests.faults import checks
 from tests.servers.redis import url_of
-from tests.streams.store.driving import scored, start_mirror
+from tests.streams.store.driving import rows_in, scored, start_mirror
 from tests.streams.store.plain import PlainStore
 
 CAP = 4
@@ -140,11 +141,13 @@ def plain_answers(plain, store):
             models.rate(key, [item], np.array([0]), np.array([value], float), np.array([time]))
         for time, taken, item in [row for row in rows if row[1]] or rows:
             models.crowd.add(key, [item], np.array([time]), np.array([taken]))
-        histories[user] = StoredHistory(
-            [ROW.pack(time, taken) + item.encode() for time, taken, item in rows],
-            {item.encode(): RATING.pack(*rating) for item, rating in rated.items()},
-            -1,
-        )
+        lists = [
+            [ROW.pack(time, taken) + item.encode() for time, taken, item in rows if taken == flag]
+            for flag in (True, False)
+        ]
+        ratings = {item.encode(): RATING.pack(*rating) for item, rating in rated.items()}
+        replies = b"".join(map(pack_array, [*lists, ratings]))
+        histories[user] = StoredHistory(replies, len(rows) + len(rated))
     return answers(models, histories)
 
 
@@ -200,7 +203,7 @@ class Ingesting(RuleBasedStateMachine):
     async def _compare(self):
         histories, _ = await read_histories(self.store, USERS)
         for user in USERS:
-            assert list(map(decode_row, histories[user].rows)) == sorted(self.plain.history(user))
+            assert rows_in(histories[user], CAP) == sorted(self.plain.history(user))
         for stored in await read_items(self.store, ITEMS):
             assert stored.content == self.plain.content(stored.item_id)
         async with asyncio.timeout(30):

@@ -10,10 +10,10 @@ from recallstream.events import Erasure, Recommendation
 from recallstream.events.fields import now
 from recallstream.store.bulk import scan_shard
 from recallstream.store.feed import Follower
-from recallstream.store.histories import read_histories, unpack_rows
-from recallstream.store.layout import decode_row
+from recallstream.store.histories import unpack_rows
 from recallstream.store.untimed import SLOT, clock_for_import
 from tests.servers.redis import url_of
+from tests.streams.store.driving import stored_rows
 from tests.streams.store.plain import PlainStore
 from tests.streams.store.test_same_events_same_state import dump, new_store, write
 
@@ -45,8 +45,7 @@ async def imported(store, items, user="u", says_taken=True):
 
 
 async def history(store, user="u"):
-    histories, _ = await read_histories(store, [user])
-    return sorted(map(decode_row, histories[user].rows))
+    return await stored_rows(store, user)
 
 
 async def spelled(store):

@@ -9,6 +9,7 @@ from recallmodels.arrays import Flags, Indices, Ints
 from recallmodels.frames import Column, Frame, IfPresent, column
 from recallmodels.ids import Id, Ids, as_id, as_ids, keys_of
 from recallmodels.numbering import UNKNOWN
+from recallmodels.packed import IdTable
 from recallmodels.recall.catalogue import Catalogue
 from recallmodels.recall.crowd.index import (
     ANY_ITEM,
@@ -21,8 +22,7 @@ from recallmodels.recall.crowd.index import (
 )
 from recallmodels.recall.crowd.pairs import TALLY_WIDTH, Tallies
 from recallmodels.recall.crowd.tier import Tier
-from recallmodels.recall.history import as_flags, opinions_of
-from recallmodels.recall.tombstones import Tombstones
+from recallmodels.recall.history import as_flags, as_opinions
 from recallmodels.scale import Scale
 from recallmodels.times import UNTIMED, Time, as_time, as_times
 
@@ -53,7 +53,8 @@ class Crowd:
             raise ValueError(f"The crowd's size is {size}; it must be 1 or more.")
         self.catalogue, self.scale = catalogue, scale or Scale()
         self.takes, self.stand_ins = Tier(catalogue, size), Tier(catalogue, size)
-        self.erased = Tombstones()
+        # The time up to which each erased item's rows are void. These are never dropped.
+        self.erased = IdTable(np.int64(UNTIMED))
         self._tallies: Tallies = np.zeros(0, np.float32)
 
     @classmethod
@@ -118,7 +119,7 @@ class Crowd:
         self, users: Column, item_ids: Ids, times: Column, ratings: Column, codes: Column = None
     ) -> None:
         """Set ratings: a user's last row for an item holds, whatever its time. A null withdraws."""
-        opinions = opinions_of(ratings, self.scale)
+        opinions = as_opinions(ratings, self.scale)
         with self._rows(users, item_ids, times, codes, opinions) as (keys, items, micros, is_live):
             kinds = (opinions < 0) + np.uint32(LIKE)
             kinds[(opinions != opinions) | ~is_live] = WITHDRAWN
@@ -157,9 +158,9 @@ class Crowd:
         """Void the item's rows at or before `time`: here, in any added later, and in histories."""
         name, until = as_id(item_id), as_time(time)
         with self.catalogue.lock:
-            if until <= self.erased.until([name]).item():
+            if until <= self.erased.get([name]).item():
                 return
-            self.erased.put(name, until)
+            self.erased.put([name], [until])
             for tier in self.tiers():
                 if item := self.catalogue.items.numbers.get(name):
                     tier.drop(tier.takers_of(item), item, UNTIMED, until, _ALL_KINDS)
@@ -190,7 +191,7 @@ class Crowd:
         """Which rows an item's erasure covers, or None if it covers none."""
         if not self.erased:
             return None
-        limits = self.erased.until(item_ids)
+        limits = self.erased.get(item_ids)
         if limits.max(initial=UNTIMED) == UNTIMED:
             return None
         return times <= (limits if codes is None else limits[codes])
