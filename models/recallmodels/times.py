@@ -84,7 +84,7 @@ def as_times(times: Column, *, required: bool = True) -> Ints:
 
 def datetime_like(given: Time, micros: int) -> datetime:
     """`micros` as a datetime in the zone of `given`, or with none if that has none."""
-    moment, zone = _EPOCH + timedelta(0, 0, micros), getattr(given, "tzinfo", None)
+    moment, zone = _EPOCH + _MICROSECOND * micros, getattr(given, "tzinfo", None)
     return moment.astimezone(zone) if zone else moment.replace(tzinfo=None)
 
 

@@ -24,7 +24,7 @@ Batches = faust.StreamT[Batch]
 def declare_agents(app: WorkerApp) -> None:
     """Give the app the agent of each of its roles."""
     settings = app.settings
-    writes = app.topic(*settings.write_topics, group="ingest", batch_size=3 * FULL, start=FromStore)
+    writes = app.topic(*settings.write_topics, group="ingest", batch_size=8 * FULL, start=FromStore)
     triggers = app.topic(*settings.topics_of(TRIGGER), group="recall", batch_size=100)
     prediction_requests = app.topic(
         *settings.topics_of(PREDICTION_REQUEST), group="predict", batch_size=100

@@ -45,7 +45,8 @@ class Answerer:
             if pending.needs_scoring:
                 models = self.mirror.models
                 answer = yield from question.score(models, request, pending.time, fetched)
-                answer.stale = pending.watermarks is None
+                if pending.watermarks is None:
+                    answer.stale = True
                 caused = question.writes_caused(answer, pending.time)
                 pending.writes = [to_message(self.context.settings, event) for event in caused]
             else:

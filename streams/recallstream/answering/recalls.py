@@ -1,8 +1,9 @@
 """Which items does this trigger bring to mind?"""
 
 from collections.abc import Generator, Iterable, Sequence
-from datetime import datetime
 from typing import Any
+
+from pydantic import Field
 
 from recallmodels import recall
 from recallmodels.experiments import arm_of
@@ -21,7 +22,7 @@ from recallstream.store.histories import StoredHistory, read_histories
 from recallstream.store.store import Store
 
 _SMALL_HISTORY = 2_000
-_RECALL_OPTIONS = (
+_RECALL_OPTIONS = {
     "basket",
     "among",
     "candidates",
@@ -37,11 +38,17 @@ _RECALL_OPTIONS = (
     "exclude_tags",
     "where",
     "explain",
-)
+}
 
 
 StoredHistories = dict[str, StoredHistory]
 """By user id."""
+
+
+class _Recall(Recall):
+    """The library's items have a `RecalledItem`'s fields, so they are written out as they are."""
+
+    items: list[recall.Recalled] = Field(default_factory=list)  # type: ignore[assignment]
 
 
 class RecallQuestion(Question[Trigger, StoredHistories, Recall]):
@@ -106,7 +113,9 @@ class RecallQuestion(Question[Trigger, StoredHistories, Recall]):
         answer = self._method_for(trigger)
         given, own = vars(trigger), "taken" if self.settings.history == "taken" else "shown"
         options: dict[str, Any] = {"among": own}
-        options |= {name: given[name] for name in _RECALL_OPTIONS if given[name] is not None}
+        for name in _RECALL_OPTIONS & trigger.model_fields_set:
+            if given[name] is not None:
+                options[name] = given[name]
         try:
             recalled = recall.recall(
                 models.catalogue,
@@ -126,19 +135,8 @@ class RecallQuestion(Question[Trigger, StoredHistories, Recall]):
         except recall.UnknownTrigger:
             answer["status"] = "unknown_trigger"
         else:
-            answer["items"] = [
-                {
-                    "item_id": item.item_id,
-                    "score": item.score,
-                    "distance": item.distance,
-                    "last_recommended": _as_time(item.last_recommended),
-                    "because": item.because,
-                    "explanation": item.explanation,
-                }
-                for item in recalled
-            ]
-        return Recall(request_id=trigger.request_id, user_id=trigger.user_id, **answer)
-
-
-def _as_time(micros: Any) -> datetime | None:
-    return None if micros is None else from_micros(micros)
+            for item in recalled:
+                if item.last_recommended is not None:
+                    item.last_recommended = from_micros(item.last_recommended)
+            answer["items"] = recalled
+        return _Recall(request_id=trigger.request_id, user_id=trigger.user_id, **answer)

@@ -27,7 +27,7 @@ SECOND = 1_000_000
 _TOO_MANY_DIGITS = 10**MAX_ID_LENGTH
 _LARGEST_FLOAT32 = 3.4e38
 _TIME_FORMS = "RFC 3339, or Unix seconds, milliseconds, microseconds or nanoseconds"
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_EPOCH, _MICROSECOND = datetime(1970, 1, 1, tzinfo=UTC), timedelta(microseconds=1)
 
 
 def _whole_number_as_text(number: float) -> str:
@@ -136,4 +136,4 @@ def to_micros(moment: datetime) -> int:
 
 
 def from_micros(micros: int) -> datetime:
-    return _EPOCH + timedelta(0, 0, micros)
+    return _EPOCH + _MICROSECOND * micros

@@ -15,7 +15,7 @@ from recallstream.worker.refusals import Refusals
 from recallstream.worker.replies import Message, Replies
 
 # Each delivery is a call to the broker, which costs as much as a few answers.
-_KAFKA = Policy(in_order=True, linger=0.01)
+_KAFKA = Policy(in_order=True, linger=0.03)
 
 
 class Requests:
