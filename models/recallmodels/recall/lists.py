@@ -48,10 +48,10 @@ def with_room(lists: Lists, owners: Indices) -> Lists:
 
 
 def repacked(lists: Lists) -> Lists:
-    """A copy without gaps. A list has the room that is WANTED and an eighth more."""
+    """A copy without gaps. A list has the room that is WANTED and a sixteenth more."""
     lengths = lists.lengths
     needed = lengths.astype(np.int64) + lists.spans[:-1, WANTED]
-    room = needed + needed // 8
+    room = needed + needed // 16
     used = int(room.sum())
     size = _size_for(used)
     spans = np.zeros_like(lists.spans)

@@ -1,9 +1,20 @@
-"""The process' own memory."""
+"""The process' own memory. These calls are glibc's, and other C libraries need neither."""
 
 import ctypes
 
+_ARENA_MAX = -8
+
+
+def use_one_heap() -> None:
+    """A thread's own heap keeps up to 64 MB of what it has freed, even when asked to release it."""
+    _call("mallopt", _ARENA_MAX, 1)
+
 
 def release_freed_memory() -> None:
-    """glibc keeps what a load or a grown array has freed, unless it is asked. Others don't."""
-    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
-        trim(0)
+    """What a load or a grown array has freed is otherwise kept."""
+    _call("malloc_trim", 0)
+
+
+def _call(name: str, *arguments: int) -> None:
+    if function := getattr(ctypes.CDLL(None), name, None):
+        function(*arguments)

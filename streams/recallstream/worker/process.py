@@ -10,6 +10,7 @@ import faust
 
 from recallstream.errors import RecallstreamError
 from recallstream.runtime.logs import configure_logging
+from recallstream.runtime.memory import use_one_heap
 from recallstream.worker.app import WorkerApp
 
 log = logging.getLogger("recallstream")
@@ -31,6 +32,7 @@ class WorkerProcess(faust.Worker):
         configure_logging(settings.log_level, as_json=settings.log_format == "json")
         # A crash in a kernel or a C library would otherwise leave nothing in the log.
         faulthandler.enable()
+        use_one_heap()
         try:
             super().execute_from_commandline()
         finally:
