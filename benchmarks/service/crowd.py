@@ -4,9 +4,14 @@ RECALLSTREAM_BASELINE may name another build's `recallstream` program, to be mea
 """
 
 import asyncio
+import csv
+import gc
+import gzip
 import os
 import random
 import time
+from contextlib import ExitStack, contextmanager
+from functools import partial
 
 import aiohttp
 import numpy as np
@@ -22,21 +27,37 @@ from recallstream.store.store import open_store
 from tests.servers.stack import COMMAND
 
 ITEMS = 100_000
-PACED_RATE = 1_000
 
 
-def shop_rates(kafka, command, count):
-    """Recalls a second through Kafka and through HTTP, on Online Retail."""
+def in_slates(orders, table):
+    """Write every eighth customer's orders, each after ten ignored rows. Gives those customers."""
+    with gzip.open(orders, "rt") as file:
+        rows = [row[:3] for row in csv.reader(file)][1:]
+    users, chance = set(sorted({user for user, _, _ in rows})[::8]), random.Random(0)
+    with table.open("w") as file:
+        file.write("user_id,item_id,time,taken\n")
+        for user, item, at in (row for row in rows if row[0] in users):
+            file.writelines(f"{user},{other[1]},{at},0\n" for other in chance.sample(rows, 10))
+            file.write(f"{user},{item},{at},1\n")
+    return users
+
+
+@contextmanager
+def shop(kafka, command, count, has_slates):
+    """A worker on Online Retail. Gives a function for its recalls a second by Kafka and HTTP."""
     folder = data_folder() / "online-retail"
     with new_rig(kafka) as rig:
-        worker = rig.start_worker(command=command)
+        worker, log = rig.start_worker(command=command), folder / "events.csv.gz"
+        requests = triggers(count)
+        if has_slates:
+            users = in_slates(log, slates := rig.folder / "slates.csv")
+            log, requests = slates, [t for t in triggers(3 * count) if t["user_id"] in users]
         rig.run("import", "items", folder / "items.csv", command=command, check=True)
-        rig.run("import", "recommendations", folder / "events.csv.gz", command=command, check=True)
-        through_kafka = kafka_rate(rig, worker.process, "recalls", triggers(count))
-        through_http, _ = asyncio.run(
-            http_load(worker.url + "/v1/recall", triggers(count // 2), 64)
-        )
-    return through_kafka, through_http
+        rig.run("import", "recommendations", log, command=command, check=True)
+        yield lambda: [
+            kafka_rate(rig, worker.process, "recalls", requests),
+            asyncio.run(http_load(worker.url + "/v1/recall", requests[::2], 64))[0],
+        ]
 
 
 def ingest_rate(kafka, command, count, taken_share):
@@ -87,9 +108,10 @@ async def store_takes(settings, count):
     return np.unique(users), items, int(times.max())
 
 
-async def paced_latency(url, requests):
-    """Each answer's milliseconds from when it was due, at `PACED_RATE` requests a second."""
+async def paced_latency(url, requests, rate):
+    """Each answer's milliseconds from when it was due, at `rate` requests a second."""
     took = []
+    gc.freeze()  # Or the load itself would stop for a walk through this process' data.
 
     async def call(session, request, due):
         async with session.post(url, json=request, raise_for_status=True) as response:
@@ -99,7 +121,7 @@ async def paced_latency(url, requests):
     async with aiohttp.ClientSession() as session, asyncio.TaskGroup() as calls:
         started = time.perf_counter()
         for n, request in enumerate(requests):
-            due = started + n / PACED_RATE
+            due = started + n / rate
             if (early := due - time.perf_counter()) > 0:
                 await asyncio.sleep(early)
             calls.create_task(call(session, request, due))
@@ -129,48 +151,57 @@ def new_item_rows(kafka, takes, count):
         url = worker.url + "/v1/recall"
         rate, _ = asyncio.run(http_load(url, requests, 64))
         yield Row(f"HTTP, {at}, 64 callers", rate, None, "answers/s", "1,000")
-        p90 = np.percentile(asyncio.run(paced_latency(url, requests[: 5 * PACED_RATE])), 90)
-        yield Row(f"HTTP, {at}, p90 at {PACED_RATE:,} a second", p90, None, "ms", "7")
+        for pace, goal in ((500, ""), (1_000, "7")):
+            runs = [asyncio.run(paced_latency(url, requests[: 3 * pace], pace)) for _ in range(5)]
+            p90 = np.median(np.percentile(runs, 90, axis=1))
+            yield Row(f"HTTP, {at}, p90 at {pace:,} a second", p90, None, "ms", goal)
         each = (resident_bytes(worker.process) - empty) / takes
         yield Row(
             f"Worker's memory with the catalogue, {takes:,} takes", each, None, "bytes a take", "32"
         )
 
 
-def in_turns(rates, rounds):
-    """The medians of `rates(command)` for this build and for the baseline, if there is one."""
-    baseline = os.environ.get("RECALLSTREAM_BASELINE")
-    commands = [COMMAND, [baseline]] if baseline else [COMMAND]
-    runs = [[rates(command) for command in commands] for _ in range(rounds)]
-    ours, *theirs = np.median(runs, axis=0).tolist()
-    return zip(ours, theirs[0] if theirs else [None] * len(ours), strict=True)
+def in_turns(works, measures, rounds, unit):
+    """A row for each (work, goal). `measures` give their rates, for this build and any baseline."""
+    ours, *theirs = np.median([[each() for each in measures] for _ in range(rounds)], 0).tolist()
+    for n, (work, goal) in enumerate(works):
+        yield Row(work, ours[n], theirs[0][n] if theirs else None, unit, goal, "baseline")
 
 
-def baseline_rows(kafka, count, rounds):
-    # The broker's own code is slow until the JVM has compiled it.
-    shop_rates(kafka, COMMAND, count // 2)
-    ratings = list(as_events(long_tailed(30 * count, seed=11)))
+def recall_rows(kafka, commands, count, rounds):
+    """The builds take short turns, since a shared machine's speed changes within seconds."""
+    for has_slates, goal in ((False, "0.6"), (True, "")):
+        with ExitStack() as stack:
+            shops = [stack.enter_context(shop(kafka, c, count, has_slates)) for c in commands]
+            for rates in shops:
+                rates()  # The broker's own code is slow until the JVM has compiled it.
+            what = "recall on Online Retail" + " in slates" * has_slates
+            works = [(f"{way}, {what}", goal) for way in ("Kafka", "HTTP")]
+            yield from in_turns(works, shops, rounds, "answers/s")
+
+
+def ingest_rows(kafka, commands, count, rounds):
+    ratings = list(as_events(long_tailed(count, seed=11)))
 
     def rates(command):
         return [
-            *shop_rates(kafka, command, count),
-            *(ingest_rate(kafka, command, 40 * count, share) for share in (1, 0.1)),
+            *(ingest_rate(kafka, command, count, share) for share in (1, 0.1)),
             worker_rate(kafka, "ratings", ratings, command=command),
         ]
 
-    rows = [
-        ("Kafka, recall on Online Retail", "answers/s", "0.6"),
-        ("HTTP, recall on Online Retail", "answers/s", "0.6"),
-        ("Ingest recommendations, all taken", "events/s", "0.7"),
-        ("Ingest recommendations, one in ten taken", "events/s", "0.7"),
-        ("Ingest ratings", "events/s", ""),
+    works = [
+        ("Ingest recommendations, all taken", "0.7"),
+        ("Ingest recommendations, one in ten taken", "0.7"),
+        ("Ingest ratings", ""),
     ]
-    for (work, unit, goal), figures in zip(rows, in_turns(rates, rounds), strict=True):
-        yield Row(work, *figures, unit, goal, "baseline")
+    yield from in_turns(works, [partial(rates, each) for each in commands], rounds, "events/s")
 
 
 def measure(kafka, quick):
     count = 4_000 if quick else 10_000
-    yield from baseline_rows(kafka, count, rounds=1 if quick else 3)
+    baseline = os.environ.get("RECALLSTREAM_BASELINE")
+    commands = [COMMAND, [baseline]] if baseline else [COMMAND]
+    yield from recall_rows(kafka, commands, count // 2, rounds=1 if quick else 11)
+    yield from ingest_rows(kafka, commands, 40 * count, rounds=1 if quick else 3)
     for takes in (1_000_000,) if quick else (1_000_000, 10_000_000):
         yield from new_item_rows(kafka, takes, count)

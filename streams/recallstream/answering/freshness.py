@@ -24,23 +24,28 @@ class Freshness:
 
     async def wait(self) -> Positions | None:
         """Return the watermarks once they are reached, or None if they aren't in time."""
-        mirror, max_wait = self._mirror, self._context.settings.max_wait
         try:
-            async with asyncio.timeout(max(max_wait, 1)):
-                watermarks = await self._context.publisher.readable(self._topics)
+            async with asyncio.timeout(max(self._context.settings.max_wait, 1)):
+                ends = await self._context.publisher.readable(self._topics)
         except (TimeoutError, KafkaError):
             return None
+        # An empty partition has no position, and would keep `lag` from its quick comparison.
+        watermarks = {name: end for name, end in ends.items() if end}
+        if lag(watermarks, self._mirror.positions) and not await self._catch_up(watermarks):
+            return None
+        self._given_up = {}
+        return watermarks
+
+    async def _catch_up(self, watermarks: Positions) -> bool:
+        mirror, max_wait = self._mirror, self._context.settings.max_wait
         # A topic that has been deleted since will never be caught up with.
         awaited = {name: end for name, end in self._given_up.items() if name in watermarks}
-        is_behind = lag(awaited, mirror.positions) > 0
-        if not is_behind and lag(watermarks, mirror.positions) <= max_wait * _HOPELESS_PER_SECOND:
+        if lag(awaited, mirror.positions):
+            return False
+        if lag(watermarks, mirror.positions) <= max_wait * _HOPELESS_PER_SECOND:
             with suppress(TimeoutError), self._context.priority.waiting_for_ingest():
                 async with asyncio.timeout(max_wait):
                     while lag(watermarks, mirror.positions):
                         await mirror.moved.wait()
-        if not lag(watermarks, mirror.positions):
-            self._given_up = {}
-            return watermarks
-        if not is_behind:
-            self._given_up = watermarks
-        return None
+        self._given_up = watermarks
+        return not lag(watermarks, mirror.positions)

@@ -14,7 +14,7 @@ from recallstream.registry.schemas import decoding_router
 from recallstream.worker.refusals import Refusals
 from recallstream.worker.replies import Message, Replies
 
-# Each delivery is a call to the broker, which costs as much as a few answers.
+# A delivery and the fetch that follows it cost as much as a few answers. Only a backlog lingers.
 _KAFKA = Policy(in_order=True, linger=0.03)
 
 
