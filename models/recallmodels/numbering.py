@@ -10,7 +10,7 @@ from recallmodels.arrays import Indices
 from recallmodels.packed import IdTable, PackedIds
 
 UNKNOWN = 0
-_CHANGES_AT_ONCE = 1024
+_NEW_AT_ONCE = 1024
 _BYTES_PER_NAME = sys.getsizeof("") + sys.getsizeof(1000)
 
 
@@ -35,11 +35,12 @@ class Numbering:
         self._characters += len(name)
         return number
 
-    def release(self, number: int) -> None:
-        name, self.names[number] = self.names[number], ""
-        del self.numbers[name]
-        self._free.append(number)
-        self._characters -= len(name)
+    def release(self, *numbers: int) -> None:
+        for number in numbers:
+            name, self.names[number] = self.names[number], ""
+            del self.numbers[name]
+            self._free.append(number)
+            self._characters -= len(name)
 
     def find(self, names: Collection[str]) -> Indices:
         return np.fromiter(map(self.numbers.get, names, repeat(UNKNOWN)), np.uint32, len(names))
@@ -56,23 +57,25 @@ class PackedNumbering(Numbering):
     def __init__(self) -> None:
         super().__init__()
         self._table = IdTable(np.uint32(UNKNOWN))
-        # What the table has yet to be told: a kernel's call costs far more than one name does.
-        self._changes: dict[str, int] = {}
+        # What the table has yet to be given: a kernel's call costs far more than one name does.
+        self._new: dict[str, int] = {}
 
     def add(self, name: str) -> int:
-        self._changes[name] = number = super().add(name)
-        if len(self._changes) >= _CHANGES_AT_ONCE:
+        self._new[name] = number = super().add(name)
+        if len(self._new) >= _NEW_AT_ONCE:
             self._catch_up()
         return number
 
-    def release(self, number: int) -> None:
-        self._changes[self.names[number]] = UNKNOWN
-        super().release(number)
+    def release(self, *numbers: int) -> None:
+        names = [self.names[number] for number in numbers]
+        super().release(*numbers)
+        if listed := [name for name in names if not self._new.pop(name, UNKNOWN)]:
+            self._table.put(listed, [UNKNOWN] * len(listed))
 
     def find(self, names: Collection[str]) -> Indices:
         if type(names) is not PackedIds:
             return super().find(names)
-        if self._changes:
+        if self._new:
             self._catch_up()
         return self._table.get(names)
 
@@ -81,5 +84,5 @@ class PackedNumbering(Numbering):
         return super().nbytes + self._table.nbytes
 
     def _catch_up(self) -> None:
-        self._table.put(list(self._changes), list(self._changes.values()))
-        self._changes.clear()
+        self._table.put(list(self._new), list(self._new.values()))
+        self._new.clear()

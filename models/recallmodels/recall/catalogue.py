@@ -214,12 +214,14 @@ class Catalogue(Locked):
 
     def release(self, items: Sequence[int]) -> None:
         """Take their numbers from those of `items` that have no content, label or holder."""
-        for item in items:
-            if self.has_content[item] or self.holders[item]:
-                continue
-            if self.items.names[item] and not (self.hidden[item] or item in self.attributes):
-                self.items.release(item)
-                self.hashes[item], self.version = 0, object()
+        if unused := [item for item in dict.fromkeys(items) if self._is_unused(item)]:
+            self.items.release(*unused)
+            self.hashes[unused], self.version = 0, object()
+
+    def _is_unused(self, item: int) -> bool:
+        if self.has_content[item] or self.holders[item] or not self.items.names[item]:
+            return False
+        return not (self.hidden[item] or item in self.attributes)
 
     def _number(self, name: str) -> int:
         item, self.version = self.items.add(name), object()
@@ -242,8 +244,7 @@ class Catalogue(Locked):
         self.embeddings.put(item, None)
         self._spelling_bytes -= len(self._spellings.pop(item, ""))
         _unpost(self.postings, self.df, terms, item)
-        for term in terms[self.df[terms] == 0].tolist():
-            self.vocabulary.release(term)
+        self.vocabulary.release(*terms[self.df[terms] == 0].tolist())
         self._size -= int(self.has_content[item])
         self.terms[start:end] = self.values[start:end] = self.spans[item] = 0
         self.hidden[item] = self.has_content[item] = False
