@@ -15,8 +15,8 @@ def test_the_demo_shows_two_users_different_recalls_for_one_trigger():
     _, ana, ben, *_ = shown.split(", who has")
     assert "lantern" in shown.split("Top picks for ana")[1].split("\n\n")[0]
     assert "pots" in shown.split("re-ranked for cleo")[1].splitlines()[1]
-    assert "percolator" in ana
-    assert "percolator" not in ben
+    assert "flask" in ana
+    assert "flask" not in ben
     assert "tiramisu" in ben
     assert "tiramisu" not in ana
     assert "How would they rate" in shown

@@ -82,13 +82,21 @@ def events(scale: Scale = _STARS) -> Iterator[Write]:
             for _ in range(chance.randint(1, 2)):
                 shown = today - timedelta(days=chance.randint(2, 30))
                 yield Recommendation(user_id=user_id, item_id=item_id, time=shown)
-        for item_id in TITLES:
+        for item_id, sitting in _sittings(user_id, hobby, today):
             if chance.random() < 0.8 and not (user_id in HOBBIES and item_id in UNRATED):
                 stars = chance.gauss(4.6 if item_id in SHELVES[hobby] else 2.4, 0.6)
-                rated = today - timedelta(days=chance.uniform(1, 30))
+                rated = sitting + timedelta(minutes=chance.uniform(1, 30))
                 share = (min(max(round(stars), 1), 5) - _STARS.low) / _STARS.span
                 rating = min(scale.low + share * scale.span, scale.high)
                 yield Rating(user_id=user_id, item_id=item_id, rating=rating, time=rated)
+
+
+def _sittings(user_id: str, hobby: str, today: datetime) -> Iterator[tuple[str, datetime]]:
+    """Each item, and when the user went through its shelf to rate it. Their own is the latest."""
+    chance = random.Random(f"{user_id} rates")
+    for shelf, items in SHELVES.items():
+        days = chance.uniform(1, 15) if shelf == hobby else chance.uniform(15, 30)
+        yield from ((item_id, today - timedelta(days=days)) for item_id in items)
 
 
 def _purchases(user_id: str, hobby: str, today: datetime) -> Iterator[Recommendation]:
