@@ -24,11 +24,14 @@ from recallmodels.times import Micros
 
 SHOPS = ("online-retail", "complete-journey")
 NEXT = ("online-retail", "ml-100k", "movietweetings")
+SHUFFLED = "online-retail, each invoice's lines shuffled"
 GENERATED = ("articles", "baskets", "slates", "news")
 
 
 @cache
 def log_of(name: str) -> recall_logs.Log:
+    if name == SHUFFLED:
+        return log_of(SHOPS[0]).shuffled()
     if name in GENERATED:
         return getattr(recall_logs, name)(seed=0)
     return recall_logs.public(Path(os.environ["RECALLSTREAM_DATA"]), name)
@@ -60,13 +63,13 @@ def revisits() -> Iterator[str]:
 
 def next_items() -> Iterator[str]:
     methods = ("blend", "similarity", "proportional", "popular", "trending")
-    for name in (*NEXT, "articles", "news"):
+    for name in (*NEXT, SHUFFLED, "articles", "news"):
         log = log_of(name)
         yield from describe(name, evaluate_next(*log.arguments(), methods=methods, scale=log.scale))
 
 
 def peers() -> Iterator[str]:
-    for name in NEXT:
+    for name in (*NEXT, SHUFFLED):
         takes = takes_of(log_of(name))
         for label, peer in recall_peers.PEERS.items():
             hits = recall_peers.next_item_hits(takes, next_cases(takes)[1], peer)
@@ -84,14 +87,14 @@ def slates() -> Iterator[str]:
 
 def tuning() -> Iterator[str]:
     """Tune on one half of the users, and score the other half's cases in the whole log."""
-    for name in (*NEXT[1:], *SHOPS):
+    for name in (*NEXT[1:], *SHOPS, SHUFFLED):
         log = log_of(name)
         tuned = tune_recall(*log.half(1).arguments(), scale=log.scale)
         takes = takes_of(log)
         variants = [("blend", recall.Weights()), ("blend", tuned.weights)]
         for protocol, cases, among, applies in (
             ("revisits", every_nth(takes.revisits, None), "shown", SHOPS),
-            ("next new item", next_cases(takes)[1], "new", NEXT),
+            ("next new item", next_cases(takes)[1], "new", (*NEXT, SHUFFLED)),
         ):
             if name in applies:
                 asked = takes.cases(log.catalogue, cases, [among] * len(cases))

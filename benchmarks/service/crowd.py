@@ -111,7 +111,6 @@ async def store_takes(settings, count):
 async def paced_latency(url, requests, rate):
     """Each answer's milliseconds from when it was due, at `rate` requests a second."""
     took = []
-    gc.freeze()  # Or the load itself would stop for a walk through this process' data.
 
     async def call(session, request, due):
         async with session.post(url, json=request, raise_for_status=True) as response:
@@ -137,23 +136,24 @@ def new_item_rows(kafka, takes, count):
         at = f"among: new, {takes:,} takes"
         yield Row(f"Start, {takes:,} takes", seconds(worker.wait_until_ready), None, "s")
         chance = np.random.default_rng(1)
-        asked = zip(
-            chance.choice(users, count).tolist(), chance.choice(items, count).tolist(), strict=True
-        )
-        requests = [
-            {"request_id": str(n), "user_id": str(user), "among": "new", "time": latest // 1000}
-            | ({"item_id": str(item)} if n % 2 else {})
-            for n, (user, item) in enumerate(asked)
-        ]
-        yield Row(
-            f"Kafka, {at}", kafka_rate(rig, worker.process, "recalls", requests), None, "answers/s"
-        )
+
+        def new_requests():
+            asked = (chance.choice(ids, count).tolist() for ids in (users, items))
+            return [
+                {"request_id": str(n), "user_id": str(user), "among": "new", "time": latest // 1000}
+                | ({"item_id": str(item)} if n % 2 else {})
+                for n, (user, item) in enumerate(zip(*asked, strict=True))
+            ]
+
+        rate = kafka_rate(rig, worker.process, "recalls", new_requests())
+        yield Row(f"Kafka, {at}", rate, None, "answers/s")
         url = worker.url + "/v1/recall"
-        rate, _ = asyncio.run(http_load(url, requests, 64))
+        rate, _ = asyncio.run(http_load(url, new_requests(), 64))
         yield Row(f"HTTP, {at}, 64 callers", rate, None, "answers/s", "1,000")
         for pace, goal in ((500, ""), (1_000, "7")):
-            runs = [asyncio.run(paced_latency(url, requests[: 3 * pace], pace)) for _ in range(5)]
-            p90 = np.median(np.percentile(runs, 90, axis=1))
+            gc.disable()  # Or the load itself would stop for a walk through this process' data.
+            p90 = np.percentile(asyncio.run(paced_latency(url, new_requests(), pace)), 90)
+            gc.enable()
             yield Row(f"HTTP, {at}, p90 at {pace:,} a second", p90, None, "ms", goal)
         each = (resident_bytes(worker.process) - empty) / takes
         yield Row(

@@ -46,7 +46,7 @@ def enrol(directory: Directory, key: int) -> int:
     """Give a vacant slot to a new `key`, and return it."""
     slot: int = widened(directory.buckets[-1])
     if slot == NONE:
-        raise BrokenInvariant("the directory of users has no vacant slot")
+        raise BrokenInvariant("the directory has no vacant slot")
     bucket = _bucket(directory, key)
     directory.buckets[-1] = directory.links[slot]
     directory.links[slot] = directory.buckets[bucket]
@@ -66,7 +66,7 @@ def release(directory: Directory, slot: int) -> None:
         while before != NONE and directory.links[before] != slot:
             before = directory.links[before]
         if before == NONE:
-            raise BrokenInvariant("a user is missing from the directory")
+            raise BrokenInvariant("a key is missing from the directory")
         directory.links[before] = directory.links[slot]
     directory.links[slot] = directory.buckets[-1]
     directory.buckets[-1] = slot

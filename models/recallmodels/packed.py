@@ -56,6 +56,10 @@ class PackedIds(Sequence[str]):
         return map(_decoded, map(self.text.data.__getitem__, spans))
 
 
+def ids_at(ids: Sequence[str], rows: Ints) -> list[str]:
+    return list(ids[rows] if isinstance(ids, PackedIds) else map(ids.__getitem__, rows.tolist()))
+
+
 def _encoded(text: str) -> bytes:
     return text.encode(errors="surrogatepass")
 

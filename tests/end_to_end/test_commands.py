@@ -123,3 +123,19 @@ def test_inspect_prints_the_relation_matrix(service):
 
     f, g = "feature:f", "feature:g"
     assert matrix == {f: {f: 1, g: 0.25}, g: {f: 2, g: 1}}
+
+
+def test_a_rating_leaves_the_relation_matrix_as_it_was(service):
+    def matrix_after(*events):
+        service.send(*events)
+        service.recall("rater", "shown-1")
+        return json.loads(service.run("inspect", "rater", "--matrix", check=True).stdout)["matrix"]
+
+    before = matrix_after(
+        item("shown-1", text="green tea"),
+        item("shown-2", text="green cup"),
+        item("rated", text="black tea"),
+        *(recommendation("rater", name) for name in ("shown-1", "shown-2")),
+    )
+
+    assert matrix_after(rating("rater", "rated", 5)) == before != {}

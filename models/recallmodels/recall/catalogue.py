@@ -13,6 +13,7 @@ from recallmodels.jit import kernel, routine, widened
 from recallmodels.languages import DEFAULT_LANGUAGES
 from recallmodels.locking import Locked
 from recallmodels.numbering import UNKNOWN, Numbering, PackedNumbering
+from recallmodels.packed import ids_at
 from recallmodels.recall.attributes import Attributes
 from recallmodels.recall.content import Content, as_attributes, contents_of, terms_of
 from recallmodels.recall.embeddings import Embeddings, quantised
@@ -185,7 +186,8 @@ class Catalogue(Locked):
                 item = self._number(name)
             self.hidden[item] = is_hidden
             self.attributes.put(item, checked)
-            self.release([item])
+            if not self.has_content[item]:
+                self.release([item])
 
     def spellings(self, item: int) -> list[str]:
         """Each of an item's terms as people read it: the word or tag that the item has for it."""
@@ -204,24 +206,25 @@ class Catalogue(Locked):
 
     def numbers(self, item_ids: Sequence[str]) -> tuple[Indices, list[int]]:
         """Each id's number, and those that had to be given out, to `release` afterwards."""
-        items, new = self.items.find(item_ids), []
-        for row in np.flatnonzero(items == UNKNOWN).tolist():
-            if (name := item_ids[row]) and name not in self.items.numbers:
-                self._make_room(0)
-                new.append(self._number(name))
-            items[row] = self.items.numbers.get(name, UNKNOWN)
-        return items, new
+        items = self.items.find(item_ids)
+        if not len(rows := np.flatnonzero(items == UNKNOWN)):
+            return items, []
+        names = ids_at(item_ids, rows)
+        new = [name for name in dict.fromkeys(names) if name]
+        self._make_room(0, len(new))
+        numbers = list(map(self._number, new))
+        items[rows] = self.items.find(names)
+        return items, numbers
 
     def release(self, items: Sequence[int]) -> None:
         """Take their numbers from those of `items` that have no content, label or holder."""
-        if unused := [item for item in dict.fromkeys(items) if self._is_unused(item)]:
+        if not len(items):
+            return
+        some, names = np.array(list(dict.fromkeys(items))), self.items.names
+        bare = some[~(self.has_content[some] | self.hidden[some]) & (self.holders[some] == 0)]
+        if unused := [i for i in bare.tolist() if names[i] and i not in self.attributes]:
             self.items.release(*unused)
             self.hashes[unused], self.version = 0, object()
-
-    def _is_unused(self, item: int) -> bool:
-        if self.has_content[item] or self.holders[item] or not self.items.names[item]:
-            return False
-        return not (self.hidden[item] or item in self.attributes)
 
     def _number(self, name: str) -> int:
         item, self.version = self.items.add(name), object()
@@ -249,9 +252,9 @@ class Catalogue(Locked):
         self.terms[start:end] = self.values[start:end] = self.spans[item] = 0
         self.hidden[item] = self.has_content[item] = False
 
-    def _make_room(self, entries: int) -> None:
-        """Make room for one more item of `entries` terms, all of which may be new."""
-        items, terms = len(self.items.names) + 1, len(self.vocabulary.names) + entries
+    def _make_room(self, entries: int, more: int = 1) -> None:
+        """Make room for `more` items with `entries` terms, all of which may be new."""
+        items, terms = len(self.items.numbers) + 1 + more, len(self.vocabulary.names) + entries
         if items > len(self.scratch) or terms > len(self.scratch):
             self.scratch = padded(self.scratch, 2 * max(items, terms))
         if items > len(self.spans):

@@ -47,5 +47,6 @@ class Freshness:
                 async with asyncio.timeout(max_wait):
                     while lag(watermarks, mirror.positions):
                         await mirror.moved.wait()
-        self._given_up = watermarks
-        return not lag(watermarks, mirror.positions)
+        if is_behind := lag(watermarks, mirror.positions):
+            self._given_up = watermarks
+        return not is_behind

@@ -9,7 +9,7 @@ from recallmodels import recall
 from recallmodels.experiments import arm_of
 from recallmodels.recall.relations import RELATIONS
 from recallmodels.times import Micros
-from recallstream.answering.history import warm_up
+from recallstream.answering.history import warm_up as warm_up_histories
 from recallstream.answering.models import Models, content_of
 from recallstream.answering.question import Question
 from recallstream.answering.weights import weights_in_force
@@ -66,7 +66,7 @@ class RecallQuestion(Question[Trigger, StoredHistories, Recall]):
 
     def warm_up(self) -> None:
         recall.warm_up()
-        warm_up()
+        warm_up_histories()
 
     def size(self, request: Trigger) -> int:
         return request.limit or len(request.candidates or ()) or 10

@@ -49,7 +49,8 @@ async def _matrix(store: "Store", user: str, method: str) -> dict[str, Any]:
     if store.scale:
         stored = (await read_histories(store, [user]))[0][user]
     models = Models(store.settings, store.hasher)
-    items = await read_items(store, list(set(models.history(stored).item_ids)))
+    history = models.history(stored)
+    items = await read_items(store, list(set(history.item_ids[: history.recommendations])))
     models.put_items(items)
     models.forget(b"", [(i.item_id, i.erased_until) for i in items if i.erased_until is not None])
     try:

@@ -1,5 +1,6 @@
 """Reach Redis, and refuse one that can't keep our promises."""
 
+import re
 from collections.abc import AsyncIterator, Iterable, Mapping
 from contextlib import asynccontextmanager
 from typing import Any
@@ -36,9 +37,14 @@ _NEEDED_TO_VERIFY = {
 }
 
 
+def _url(settings: Settings) -> str:
+    """A URL's options win over ours, but our kernels read only version 2 of Redis' protocol."""
+    return re.sub(r"([?&]protocol=)3(?=&|$)", r"\g<1>2", settings.redis.get_secret_value())
+
+
 def _parse(settings: Settings) -> dict[str, Any]:
     try:
-        url = settings.redis.get_secret_value()
+        url = _url(settings)
         parts: dict[str, Any] = dict(parse_url(url))
         # An unescaped / ? or # ends the host early, and part of the password would pass for it.
         if "@" in url and "@" not in url.split("/")[2].split("?")[0].split("#")[0]:
@@ -90,7 +96,7 @@ def _clients(settings: Settings) -> list[Client]:
     """The client to use, and then any others that have to be closed with it."""
     parts, options = _parse(settings), _options(settings)
     if not settings.redis_sentinels:
-        return [Redis.from_url(settings.redis.get_secret_value(), **options)]
+        return [Redis.from_url(_url(settings), **options)]
     if parts.pop("connection_class", None) is SSLConnection:
         options["ssl"] = True
     password = settings.redis_sentinel_password
@@ -100,7 +106,7 @@ def _clients(settings: Settings) -> list[Client]:
     )
     login = {name: value for name, value in parts.items() if name not in ("host", "port")}
     # Not the parsed host, which is in lower case: a master's name is case-sensitive.
-    name, _ = split_address(settings.redis.get_secret_value().split("/")[2].rpartition("@")[2])
+    name, _ = split_address(_url(settings).split("/")[2].rpartition("@")[2])
     return [sentinel.master_for(name, **(options | login)), *sentinel.sentinels]
 
 
@@ -114,7 +120,7 @@ def _host_and_port(text: str) -> tuple[str, int]:
 def _cluster_client(settings: Settings) -> RedisCluster:
     # The URL's node stays one to ask, for when all the others have moved, as pods do.
     options = _options(settings) | {"dynamic_startup_nodes": False, "max_connections": 10_000}
-    return GrowingCluster.from_url(settings.redis.get_secret_value(), **options)
+    return GrowingCluster.from_url(_url(settings), **options)
 
 
 @asynccontextmanager

@@ -26,7 +26,7 @@ async def replies_to(shard: Shard, reads: Sequence[Command]) -> list[bytes]:
         between = pack_array([b"ECHO", mark])
         packed = between.join(map(hiredis.pack_command, reads))  # type: ignore[arg-type]
         replies = (await send_packed(shard, packed)).split(pack_string(mark))
-        if all(reply[0] == _ARRAY for reply in replies):
+        if len(replies) == len(reads) and all(reply[0] == _ARRAY for reply in replies):
             return replies
     # The client knows how to follow a slot that has moved, and what each error means.
     pipeline = shard.redis.pipeline(transaction=False)

@@ -19,7 +19,7 @@ def make_store(own_redis, closing):
     """Opens a store on the test's own Redis, as a worker with these settings would."""
 
     async def make(*, create=True, **given):
-        settings = load_settings(redis=url_of(own_redis), **given)
+        settings = load_settings(**{"redis": url_of(own_redis)} | given)
         store = Store(await closing.enter_async_context(connect(settings)), settings)
         await store.open(create=create)
         return store

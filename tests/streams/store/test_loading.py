@@ -16,6 +16,8 @@ from recallstream.store.reads import item_pages, scan_live_ratings
 from recallstream.store.shard import StateChanged
 from recallstream.store.store import Store
 from tests.servers.redis import url_of
+from tests.servers.stack import rating
+from tests.streams.store.driving import apply, start_mirror
 
 # Ids and times that look like the wire format, or like nothing.
 IDS = ["a", "\r\n", "$1\r\nb", "*2", "-ERR", "\0", "\0\0", "é😀", "x" * 512, *map(str, range(70))]
@@ -150,3 +152,10 @@ async def test_a_slot_that_moves_under_a_read_is_noticed(store, shared_cluster):
     with pytest.raises(StateChanged):
         await read()
     assert len((await loaded(store)).ratings) == 10
+
+
+async def test_a_url_that_asks_for_protocol_3_loads_the_same(make_store, own_redis, closing):
+    store = await make_store(redis=url_of(own_redis) + "?protocol=3")
+    await apply(store, rating("u", "a", 4), rating("v", "a", 2))
+
+    assert len((await start_mirror(closing, store)).models.ratings) == 2
