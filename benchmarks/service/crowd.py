@@ -11,7 +11,6 @@ import os
 import random
 import time
 from contextlib import ExitStack, contextmanager
-from functools import partial
 
 import aiohttp
 import numpy as np
@@ -20,8 +19,15 @@ from benchmarks.generate import long_tailed
 from benchmarks.report import Row
 from benchmarks.service.answers import http_load, kafka_rate
 from benchmarks.service.asking import triggers
-from benchmarks.service.ingest import backlog_rate, worker_rate
-from benchmarks.service.rig import as_events, data_folder, encode, new_rig, resident_bytes, seconds
+from benchmarks.service.rig import (
+    as_events,
+    data_folder,
+    encode,
+    new_rig,
+    paused,
+    resident_bytes,
+    seconds,
+)
 from recallstream.store.changes import FULL
 from recallstream.store.store import open_store
 from tests.servers.stack import COMMAND
@@ -60,22 +66,35 @@ def shop(kafka, command, count, has_slates):
         ]
 
 
-def ingest_rate(kafka, command, count, taken_share):
-    users, items, _, times = (column.tolist() for column in long_tailed(count, seed=11))
-    taken = (np.random.default_rng(0).random(count) < taken_share).tolist()
-    events = [
+def recommendations(log, taken_share):
+    users, items, _, times = (column.tolist() for column in log)
+    taken = (np.random.default_rng(0).random(len(users)) < taken_share).tolist()
+    return [
         encode({"user_id": str(user), "item_id": str(item), "time": at // 1000, "taken": flag})
         for user, item, at, flag in zip(users, items, times, taken, strict=True)
     ]
-    with new_rig(kafka) as rig:
 
-        def until_recallable(stored):
+
+@contextmanager
+def ingesting(kafka, command, topic, events, size):
+    """A worker. Gives a function for its rate through the next `size` events, as a backlog."""
+    with new_rig(kafka) as rig:
+        process = rig.start_worker(command=command).process
+        starts = iter(range(0, len(events), size))
+        ask = rig.predict if topic == "ratings" else rig.recall
+
+        def until_in_answers(stored):
             rig.until_stored(stored)
-            while rig.recall("0", "1")["stale"]:
+            while ask("0", "1")["stale"]:
                 pass
 
-        process = rig.start_worker(command=command).process
-        return backlog_rate(rig, process, "recommendations", events, until_recallable)
+        def rate():
+            start = next(starts)
+            with paused(process):
+                rig.publish(topic, events[start : start + size])
+            return [size / seconds(until_in_answers, start + size)]
+
+        yield rate
 
 
 async def store_takes(settings, count):
@@ -161,47 +180,42 @@ def new_item_rows(kafka, takes, count):
         )
 
 
-def in_turns(works, measures, rounds, unit):
-    """A row for each (work, goal). `measures` give their rates, for this build and any baseline."""
-    ours, *theirs = np.median([[each() for each in measures] for _ in range(rounds)], 0).tolist()
+def in_turns(works, builds, rounds, unit):
+    """A row for each (work, goal). The builds take short turns, as a machine's speed varies."""
+    with ExitStack() as stack:
+        measures = list(map(stack.enter_context, builds))
+        # The first round is left out: the broker's code is slow until the JVM has compiled it.
+        runs = [[rates() for rates in measures] for _ in range(1 + rounds)][1:]
+    ours, *theirs = np.median(runs, axis=0).tolist()
     for n, (work, goal) in enumerate(works):
         yield Row(work, ours[n], theirs[0][n] if theirs else None, unit, goal, "baseline")
 
 
 def recall_rows(kafka, commands, count, rounds):
-    """The builds take short turns, since a shared machine's speed changes within seconds."""
     for has_slates, goal in ((False, "0.6"), (True, "")):
-        with ExitStack() as stack:
-            shops = [stack.enter_context(shop(kafka, c, count, has_slates)) for c in commands]
-            for rates in shops:
-                rates()  # The broker's own code is slow until the JVM has compiled it.
-            what = "recall on Online Retail" + " in slates" * has_slates
-            works = [(f"{way}, {what}", goal) for way in ("Kafka", "HTTP")]
-            yield from in_turns(works, shops, rounds, "answers/s")
+        what = "recall on Online Retail" + " in slates" * has_slates
+        works = [(f"{way}, {what}", goal) for way in ("Kafka", "HTTP")]
+        shops = [shop(kafka, command, count, has_slates) for command in commands]
+        yield from in_turns(works, shops, rounds, "answers/s")
 
 
-def ingest_rows(kafka, commands, count, rounds):
-    ratings = list(as_events(long_tailed(count, seed=11)))
-
-    def rates(command):
-        return [
-            *(ingest_rate(kafka, command, count, share) for share in (1, 0.1)),
-            worker_rate(kafka, "ratings", ratings, command=command),
-        ]
-
-    works = [
-        ("Ingest recommendations, all taken", "0.7"),
-        ("Ingest recommendations, one in ten taken", "0.7"),
-        ("Ingest ratings", ""),
-    ]
-    yield from in_turns(works, [partial(rates, each) for each in commands], rounds, "events/s")
+def ingest_rows(kafka, commands, size, rounds):
+    log = long_tailed(size * (1 + rounds), seed=11)
+    for what, goal, topic, events in (
+        (", all taken", "0.7", "recommendations", recommendations(log, 1)),
+        (", one in ten taken", "0.7", "recommendations", recommendations(log, 0.1)),
+        ("", "", "ratings", list(as_events(log))),
+    ):
+        builds = [ingesting(kafka, command, topic, events, size) for command in commands]
+        yield from in_turns([(f"Ingest {topic}{what}", goal)], builds, rounds, "events/s")
 
 
 def measure(kafka, quick):
     count = 4_000 if quick else 10_000
     baseline = os.environ.get("RECALLSTREAM_BASELINE")
     commands = [COMMAND, [baseline]] if baseline else [COMMAND]
-    yield from recall_rows(kafka, commands, count // 2, rounds=1 if quick else 11)
-    yield from ingest_rows(kafka, commands, 40 * count, rounds=1 if quick else 3)
+    rounds = 1 if quick else 11
+    yield from recall_rows(kafka, commands, count // 2, rounds)
+    yield from ingest_rows(kafka, commands, 10 * count, rounds)
     for takes in (1_000_000,) if quick else (1_000_000, 10_000_000):
         yield from new_item_rows(kafka, takes, count)

@@ -5,7 +5,6 @@ from itertools import islice
 from benchmarks.generate import long_tailed
 from benchmarks.report import Row
 from benchmarks.service.rig import as_events, new_rig, paused, seconds
-from tests.servers.stack import COMMAND
 
 WARM_UP = 20_000
 
@@ -20,9 +19,9 @@ def backlog_rate(rig, process, kind, events, until, by_user=True):
     return (len(events) - warm_up) / seconds(until, len(events))
 
 
-def worker_rate(kafka, kind, events, by_user=True, command=COMMAND):
+def worker_rate(kafka, kind, events, by_user=True):
     with new_rig(kafka) as rig:
-        process = rig.start_worker(command=command).process
+        process = rig.start_worker().process
         return backlog_rate(rig, process, kind, events, rig.until_visible, by_user)
 
 
