@@ -24,10 +24,11 @@ def embeddings(texts: list[str]) -> list[np.ndarray]:
     """The mean of each text's token vectors."""
     model = onnxruntime.InferenceSession(hf_hub_download(MODEL, "onnx/model.onnx"))
     tokenizer = Tokenizer.from_file(hf_hub_download(MODEL, "tokenizer.json"))
-    tokenizer.no_padding()
+    tokenizer.padding = None
+    encode = tokenizer.compile().encode
     found = []
     for text in texts:
-        ids = np.array([tokenizer.encode(text).ids])
+        ids = np.array([encode(text).ids])
         inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": 0 * ids}
         found.append(model.run(None, inputs)[0][0].mean(axis=0))
     return found

@@ -33,15 +33,15 @@ class Log(NamedTuple):
         columns |= {"time": as_datetimes(self.times), "taken": self.taken, "rating": self.ratings}
         return self.catalogue, {name: cells for name, cells in columns.items() if cells is not None}
 
-    def half(self, which: int) -> "Log":
+    def half(self, which: int) -> Log:
         """Every other user, by id as text, starting with the first (0) or the second (1)."""
         return self._at(np.flatnonzero(numbered(self.user_ids)[0] % 2 == which))
 
-    def shuffled(self) -> "Log":
+    def shuffled(self) -> Log:
         """Rows of one time, such as an invoice's, then come in a random order."""
         return self._at(np.random.default_rng(0).permutation(len(self.times)))
 
-    def _at(self, rows: np.ndarray) -> "Log":
+    def _at(self, rows: np.ndarray) -> Log:
         columns = (cells and [cells[row] for row in rows] for cells in self[1:-1])
         return Log(self.catalogue, *columns, self.scale)
 

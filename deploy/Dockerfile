@@ -1,5 +1,5 @@
 # From the repository's root: docker build -f deploy/Dockerfile -t recallstream:0.2.0 .
-FROM python:3.13.11-slim-trixie
+FROM python:3.14.8-slim-trixie
 
 WORKDIR /opt/recallstream
 COPY deploy/requirements.txt ./

@@ -7,7 +7,7 @@ from decimal import Decimal
 from typing import Any, NamedTuple
 
 Attribute = str | float | bool
-Where = Mapping[str, Any]
+type Where = Mapping[str, Any]
 
 COMPARISONS: dict[str, Callable[[Any, float], Any]] = {
     "lt": operator.lt,

@@ -12,7 +12,7 @@ from scipy import special
 CONTROL = "similarity"
 _TAIL = 0.025
 
-Outcomes = Sequence[tuple[int, int]]
+type Outcomes = Sequence[tuple[int, int]]
 """Each user's (answers shown, answers taken)."""
 
 

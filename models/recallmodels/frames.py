@@ -1,15 +1,15 @@
 """Columns of a pandas or Polars frame, or of a dict, read without importing either library."""
 
 from collections.abc import Iterable
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from recallmodels.arrays import Floats
 
-Frame: TypeAlias = Any  # Anything that gives a column for `frame[name]`.
-Column: TypeAlias = Any  # A Series, an array or a list.
+type Frame = Any  # Anything that gives a column for `frame[name]`.
+type Column = Any  # A Series, an array or a list.
 
 
 class IfPresent(str):

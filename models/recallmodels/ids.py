@@ -4,7 +4,7 @@ import hashlib
 import re
 from collections.abc import Iterable
 from decimal import Decimal
-from typing import Any, TypeAlias
+from typing import Any
 from uuid import UUID
 
 import numpy as np
@@ -12,8 +12,8 @@ import numpy as np
 from recallmodels.arrays import Ints
 from recallmodels.frames import Column, as_array, as_list, is_null
 
-Id: TypeAlias = str | int | np.integer[Any] | UUID
-Ids: TypeAlias = Id | Iterable[Id]
+type Id = str | int | np.integer[Any] | UUID
+type Ids = Id | Iterable[Id]
 
 _PLAIN_NUMBER = re.compile("0|[1-9][0-9]{0,19}")
 _LARGEST_EXACT_FLOAT = 2**53 - 1

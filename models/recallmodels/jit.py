@@ -9,7 +9,7 @@ import sys
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 from llvmlite import ir  # type: ignore[import-untyped]
@@ -18,8 +18,6 @@ from numba.core.caching import FunctionCache
 from numba.core.runtime.nrt import rtsys
 from numba.cpython import hashing  # noqa: F401  It defines symbols that cached code may need.
 from numba.extending import intrinsic, register_jitable
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 _NO_REFERENCE_COUNTS = {"_nrt": False}
 _INNER = {
@@ -49,7 +47,7 @@ class _Cache(FunctionCache):  # type: ignore[misc]
             return self._load_overload(sig, target_context)
 
 
-def _cached(function: F, **options: bool) -> F:
+def _cached[F: Callable[..., Any]](function: F, **options: bool) -> F:
     # numba notices a change only in a kernel's own file, and would go on running the old code of
     # what it calls. Nor does it notice NUMBA_BOUNDSCHECK. But the name is part of the cache's key.
     function.__qualname__ += "_" + _source_digest(".".join(function.__module__.split(".")[:2]))
@@ -60,22 +58,22 @@ def _cached(function: F, **options: bool) -> F:
     return cast(F, compiled)
 
 
-def kernel(function: F) -> F:
+def kernel[F: Callable[..., Any]](function: F) -> F:
     """Compile `function` with numba, keeping its signature for the type checker."""
     return _cached(function)
 
 
-def routine(function: F) -> F:
+def routine[F: Callable[..., Any]](function: F) -> F:
     """Compile a `kernel` that allocates nothing, and so need not count references to arrays."""
     return _cached(function, **_NO_REFERENCE_COUNTS)
 
 
-def inner(function: F) -> F:
+def inner[F: Callable[..., Any]](function: F) -> F:
     """Compile a `routine` that only kernels call. With no wrapper for Python, it builds faster."""
     return cast(F, register_jitable(**_INNER)(function))
 
 
-def vectorised(function: F) -> F:
+def vectorised[F: Callable[..., Any]](function: F) -> F:
     """Compile an `inner` function whose sums may be reordered, so that they can use SIMD."""
     return cast(F, register_jitable(fastmath={"reassoc", "nsz"}, **_INNER)(function))
 

@@ -2,7 +2,7 @@
 
 import secrets
 from collections.abc import Iterator, Sequence
-from typing import Any, Generic, TypeVar, overload
+from typing import Any, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -10,8 +10,6 @@ from numpy.typing import ArrayLike, NDArray
 from recallmodels.arrays import NONE, Bytes, Ints, padded
 from recallmodels.directory import GOLDEN, Directory, directory_of, enrol, is_full, release, slot_of
 from recallmodels.jit import inner, routine
-
-Value = TypeVar("Value", bound=np.integer[Any])
 
 _FEWEST = 16
 
@@ -30,7 +28,7 @@ class PackedIds(Sequence[str]):
         self.text, self.starts, self.ends = text, starts, ends
 
     @classmethod
-    def of(cls, ids: Sequence[str]) -> "PackedIds":
+    def of(cls, ids: Sequence[str]) -> PackedIds:
         if isinstance(ids, PackedIds):
             return ids
         joined = "".join(ids)
@@ -45,14 +43,14 @@ class PackedIds(Sequence[str]):
     @overload
     def __getitem__(self, rows: int) -> str: ...
     @overload
-    def __getitem__(self, rows: slice | Ints) -> "PackedIds": ...
-    def __getitem__(self, rows: int | slice | Ints) -> "str | PackedIds":
+    def __getitem__(self, rows: slice | Ints) -> PackedIds: ...
+    def __getitem__(self, rows: int | slice | Ints) -> str | PackedIds:
         if isinstance(rows, int):
             return _decoded(self.text.data[self.starts.item(rows) : self.ends.item(rows)])
         return PackedIds(self.text, self.starts[rows].copy(), self.ends[rows].copy())
 
     def __iter__(self) -> Iterator[str]:
-        spans = map(slice, self.starts.tolist(), self.ends.tolist())
+        spans = map(slice, self.starts.tolist(), self.ends.tolist(), strict=True)
         return map(_decoded, map(self.text.data.__getitem__, spans))
 
 
@@ -68,7 +66,7 @@ def _decoded(data: Any) -> str:
     return str(data, "utf-8", "surrogatepass")
 
 
-class IdTable(Generic[Value]):
+class IdTable[Value: np.integer[Any]]:
     """A number for each id. It keeps a 64-bit hash, so about 30 bytes, whatever the id's length.
 
     An id that it lacks has the value `absent`, and putting that value takes an id out.

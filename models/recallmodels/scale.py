@@ -21,7 +21,7 @@ class Scale:
             raise ValueError(f"scale {self} needs LOW < HIGH and 0 < STEP <= HIGH - LOW")
 
     @classmethod
-    def parse(cls, text: str) -> "Scale":
+    def parse(cls, text: str) -> Scale:
         """Read `LOW,HIGH[,STEP]`."""
         parts = text.split(",")
         if len(parts) not in (2, 3):

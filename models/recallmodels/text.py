@@ -11,7 +11,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 from functools import cache, lru_cache
-from operator import add
+from itertools import pairwise
 from typing import Any
 
 import Stemmer
@@ -187,7 +187,7 @@ def words(text: str) -> list[str]:
         return text.split()
     found: list[str] = []
     for run, word in _RUN.findall(text):
-        found += [word] if word else [*_WORD_BY_ITSELF.findall(run), *map(add, run, run[1:])]
+        found += [word] if word else [*_WORD_BY_ITSELF.findall(run), *map("".join, pairwise(run))]
     return found
 
 

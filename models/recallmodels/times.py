@@ -2,7 +2,7 @@
 
 from datetime import UTC, date, datetime, timedelta
 from numbers import Real
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from recallmodels.arrays import Ints
 from recallmodels.frames import Column, as_array, is_null
 
-Time: TypeAlias = int | np.integer[Any] | date | np.datetime64
+type Time = int | np.integer[Any] | date | np.datetime64
 
 UNTIMED = -(2**63)  # Older than any time, and the bits of numpy's NaT.
 

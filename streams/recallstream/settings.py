@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import fields
 from datetime import timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -36,7 +36,6 @@ MAX_HISTORY_CAP = 100_000
 MAX_SHARDS = 256
 CONFIG_VARIABLE = "RECALLSTREAM_CONFIG"
 
-Weights = TypeVar("Weights", bound="DataclassInstance")
 Role = Literal["ingest", "recall", "predict"]
 
 
@@ -287,7 +286,9 @@ def check_names(setting: str, names: Iterable[str], known: Collection[str]) -> N
         )
 
 
-def weights_in(settings: Settings, setting: str, weights: type[Weights]) -> Weights:
+def weights_in[Weights: "DataclassInstance"](
+    settings: Settings, setting: str, weights: type[Weights]
+) -> Weights:
     """A model's default weights, with those that a table of the settings overrides."""
     table = getattr(settings, setting)
     check_names(setting, table, [field.name for field in fields(weights)])

@@ -217,5 +217,5 @@ def _agree(one, other):
     if isinstance(one, dict):
         return one.keys() == other.keys() and all(_agree(one[key], other[key]) for key in one)
     if isinstance(one, list):
-        return len(one) == len(other) and all(map(_agree, one, other))
+        return len(one) == len(other) and all(map(_agree, one, other, strict=True))
     return math.isclose(one, other, abs_tol=1e-6) if isinstance(one, float) else one == other

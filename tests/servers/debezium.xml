@@ -8,12 +8,12 @@
     <dependency>
       <groupId>org.apache.kafka</groupId>
       <artifactId>connect-runtime</artifactId>
-      <version>4.1.2</version>
+      <version>4.4.0</version>
     </dependency>
     <dependency>
       <groupId>io.debezium</groupId>
       <artifactId>debezium-connector-postgres</artifactId>
-      <version>3.4.3.Final</version>
+      <version>3.8.0.Final</version>
     </dependency>
   </dependencies>
 </project>

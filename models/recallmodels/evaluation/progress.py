@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-Progress = Callable[[int, int], None]  # Called with the cases done, and the cases in all.
-Advance = Callable[[int], None]  # Called with the cases just finished.
+type Progress = Callable[[int, int], None]  # Called with the cases done, and the cases in all.
+type Advance = Callable[[int], None]  # Called with the cases just finished.
 
 
 def counter(progress: Progress | None, total: int) -> Advance:

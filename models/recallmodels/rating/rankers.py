@@ -32,7 +32,7 @@ BM25_K1, BM25_B = 1.2, 0.75
 FUSION_K = 60
 
 
-Ranker = Callable[[Collection], Floats]
+type Ranker = Callable[[Collection], Floats]
 RANKERS: dict[str, Ranker] = {}
 
 

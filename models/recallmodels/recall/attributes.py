@@ -20,9 +20,9 @@ _BLOCK = 256
 class _Column(NamedTuple):
     """The items that have one attribute, in the order of their numbers."""
 
-    items: "array[int]"
-    numbers: "array[float]"  # NaN for text and booleans, which so fail every comparison.
-    keys: "array[int]"  # See `_key`.
+    items: array[int]
+    numbers: array[float]  # NaN for text and booleans, which so fail every comparison.
+    keys: array[int]  # See `_key`.
 
 
 class Attributes:

@@ -92,7 +92,7 @@ class Catalogue(Locked):
         attributes: str | Sequence[str] | None = None,
         hidden: str | None = IfPresent("hidden"),
         languages: str | Iterable[str] = DEFAULT_LANGUAGES,
-    ) -> "Catalogue":
+    ) -> Catalogue:
         """An item for each row; of two with one id, the last. The arguments name columns.
 
         `text`, `tags`, `features` and `attributes` may each name several. A cell of `tags` holds

@@ -14,8 +14,8 @@ from recallmodels.arrays import Flags, Floats, Indices, Ints, padded
 from recallmodels.jit import kernel, routine, vectorised
 from recallmodels.recall.selection import largest
 
-Codes = NDArray[np.int8]
-Singles = NDArray[np.float32]
+type Codes = NDArray[np.int8]
+type Singles = NDArray[np.float32]
 
 TRIGGER, TASTE = range(2)
 # Pairs of unrelated vectors, added to those held: a few items don't show what is usual.

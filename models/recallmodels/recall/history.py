@@ -87,7 +87,7 @@ class History:
         opinions: Floats,
         recommendations: int,
         takes: int,
-    ) -> "History":
+    ) -> History:
         """For a store, whose columns need no checks and no copies. They are those of `Rows`."""
         own = cls.__new__(cls)
         own._item_ids, own._times, own._kinds, own._opinions = item_ids, times, kinds, opinions
@@ -103,7 +103,7 @@ class History:
         time: str = "time",
         taken: str | None = IfPresent("taken"),
         user: str | None = IfPresent("user_id"),
-    ) -> "History":
+    ) -> History:
         """One user's rows. The arguments name columns; `user` only checks that there is one."""
         users = column(frame, user, "user")
         if users is not None and (count := len(numbered(users)[1])) > 1:
@@ -191,7 +191,7 @@ class Histories(Mapping[Id, History]):
         item: str = "item_id",
         time: str = "time",
         taken: str | None = IfPresent("taken"),
-    ) -> "Histories":
+    ) -> Histories:
         """Split a log by user. The arguments name its columns."""
         users, user_ids = numbered(column(frame, user, "user"))
         item_ids = np.array(as_ids(column(frame, item, "item")), object)

@@ -98,7 +98,7 @@ class Query:
         self._met = (TAKEN if history.takes else SHOWN) | RATED | BASKET
         self._counted = self._met if for_blend else TAKEN if request.relate == "taken" else SHOWN
 
-    def __enter__(self) -> "Query":
+    def __enter__(self) -> Query:
         self.catalogue.lock.acquire()
         try:
             self._build()

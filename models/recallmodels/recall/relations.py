@@ -18,7 +18,7 @@ from recallmodels.arrays import Floats
 from recallmodels.jit import kernel
 from recallmodels.recall.vectors import LONGEST, Vectors
 
-Relation = Callable[[Vectors, Floats, float], tuple[Floats, float]]
+type Relation = Callable[[Vectors, Floats, float], tuple[Floats, float]]
 
 RIDGE = 0.1
 # What is left of a sum after its terms cancel to this share is rounding error.

@@ -27,7 +27,7 @@ class Freshness:
         try:
             async with asyncio.timeout(max(self._context.settings.max_wait, 1)):
                 ends = await self._context.publisher.readable(self._topics)
-        except (TimeoutError, KafkaError):
+        except TimeoutError, KafkaError:
             return None
         # An empty partition has no position, and would keep `lag` from its quick comparison.
         watermarks = {name: end for name, end in ends.items() if end}

@@ -5,7 +5,7 @@ import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 from mode import Service
 
@@ -26,7 +26,6 @@ from recallstream.store.shard import StateChanged
 
 log = logging.getLogger("recallstream")
 
-T = TypeVar("T")
 
 _BYTES_A_STEP = 10_000
 """A few milliseconds of work, which is what a request waits for in a backlog."""
@@ -47,7 +46,7 @@ class Mirror(Service):
         self._expired = 0
         context.health.expect("models")
 
-    async def compute(self, function: Callable[..., T], *arguments: object) -> T:
+    async def compute[T](self, function: Callable[..., T], *arguments: object) -> T:
         """Run off the event loop, while nothing else touches the models."""
         return await self.scheduler.call(function, *arguments)
 

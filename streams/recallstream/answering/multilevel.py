@@ -9,11 +9,8 @@ from collections import deque
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 from statistics import median_low
-from typing import Generic, TypeVar
 
 from recallstream.answering.pending import Pending
-
-T = TypeVar("T", bound=Pending)
 
 LEVEL_SECONDS = (0.004, 0.032, 0.256)
 """The CPU time of a request at which each level ends, and the next begins."""
@@ -46,7 +43,7 @@ class Estimate:
 
 
 @dataclass(eq=False)
-class Flow(Generic[T]):
+class Flow[T: Pending]:
     """One user's requests, in order."""
 
     key: Hashable
@@ -62,7 +59,7 @@ class Flow(Generic[T]):
 
 
 @dataclass(eq=False)
-class Group(Generic[T]):
+class Group[T: Pending]:
     """The first requests of a flow. They share one fetch."""
 
     flow: Flow[T]
@@ -74,7 +71,7 @@ class Group(Generic[T]):
     """The CPU seconds of each that was scored."""
 
 
-class MultilevelQueue(Generic[T]):
+class MultilevelQueue[T: Pending]:
     """It does no I/O, and is for the event loop alone."""
 
     LEVELS = range(len(LEVEL_SECONDS) + 1)

@@ -13,14 +13,13 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import chain
 from time import thread_time
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from recallstream.answering.answerer import Answerer
-from recallstream.answering.multilevel import COSTLY, Flow, Group, MultilevelQueue, T, level_of
+from recallstream.answering.multilevel import COSTLY, Flow, Group, MultilevelQueue, level_of
+from recallstream.answering.pending import Pending
 from recallstream.answering.scheduler import HIGH_PRIORITY, Job, Share
 from recallstream.errors import Overloaded, Unreachable
-
-Item = TypeVar("Item")
 
 _USERS_A_FETCH = 64
 
@@ -39,7 +38,7 @@ class Policy:
     """A request with more work than this ahead of it in its level is refused. None refuses none."""
 
 
-class Pipeline(Generic[T]):
+class Pipeline[T: Pending]:
     """Each request that is submitted is delivered or failed, unless it is no longer wanted."""
 
     def __init__(
@@ -171,7 +170,7 @@ class Pipeline(Generic[T]):
             self._queue.end(group)
         self._advance()
 
-    async def _in_time(self, server: str, call: Awaitable[Item]) -> Item:
+    async def _in_time[Item](self, server: str, call: Awaitable[Item]) -> Item:
         try:
             async with asyncio.timeout(self._policy.server_seconds):
                 return await call
@@ -207,5 +206,5 @@ def _timed(steps: Iterator[None]) -> Generator[None, None, float]:
     return seconds + thread_time()
 
 
-def _drain(queue: deque[Item]) -> list[Item]:
+def _drain[Item](queue: deque[Item]) -> list[Item]:
     return [queue.popleft() for _ in range(len(queue))]

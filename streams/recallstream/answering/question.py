@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Generator, Iterable, Sequence
-from typing import ClassVar, Generic, TypeVar
+from typing import ClassVar
 
 from recallstream.answering.models import Models, Part
 from recallstream.errors import BadEvent
@@ -13,14 +13,10 @@ from recallstream.runtime.metrics import Metrics
 from recallstream.settings import Settings
 from recallstream.store.store import Store
 
-Asked = TypeVar("Asked", bound=Request)
-Fetched = TypeVar("Fetched")
-Answered = TypeVar("Answered", bound=Answer)
-
 _ANSWER_COST, _EXPLANATION_COST = 5, 5
 
 
-class Question(ABC, Generic[Asked, Fetched, Answered]):
+class Question[Asked: Request, Fetched, Answered: Answer](ABC):
     kind: ClassVar[RequestKind]
     methods: ClassVar[Collection[str]]
     depends_on: ClassVar[tuple[str, ...]]
@@ -73,5 +69,5 @@ class Question(ABC, Generic[Asked, Fetched, Answered]):
         """Events to publish before the answer leaves."""
         return ()
 
-    def count(self, metrics: Metrics, answers: Sequence[Answered]) -> None:
+    def count(self, metrics: Metrics, answers: Sequence[Answered]) -> None:  # noqa: B027
         """Update the metrics that only this kind has."""

@@ -41,7 +41,7 @@ _RECALL_OPTIONS = {
 }
 
 
-StoredHistories = dict[str, StoredHistory]
+type StoredHistories = dict[str, StoredHistory]
 """By user id."""
 
 

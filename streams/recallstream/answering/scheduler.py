@@ -16,12 +16,9 @@ from dataclasses import dataclass, field
 from functools import partial
 from operator import attrgetter
 from time import perf_counter
-from typing import TypeVar
 
-T = TypeVar("T")
-
-Callback = Callable[[], object]
-Job = Iterator[Callback | None]
+type Callback = Callable[[], object]
+type Job = Iterator[Callback | None]
 """Each `next` is a step. It must not raise, and may yield a function for the event loop to call."""
 
 HIGH_PRIORITY = 4
@@ -70,12 +67,12 @@ class Scheduler:
             self._loop = asyncio.get_running_loop()
             self._loop.call_soon(self._run_inline)
 
-    async def call(self, function: Callable[..., T], *arguments: object) -> T:
+    async def call[T](self, function: Callable[..., T], *arguments: object) -> T:
         """Run a function as one step, on the thread."""
         [result] = await self.call_each([partial(function, *arguments)])
         return result
 
-    async def call_each(self, functions: Iterable[Callable[[], T]]) -> list[T]:
+    async def call_each[T](self, functions: Iterable[Callable[[], T]]) -> list[T]:
         """Run them in order, a step each, until one raises."""
         result: asyncio.Future[list[T]] = asyncio.Future()
 

@@ -11,7 +11,7 @@ from recallstream.answering.recalls import RecallQuestion
 from recallstream.events.kinds import RequestKind
 from recallstream.settings import Settings
 
-Questions = dict[RequestKind, Question[Any, Any, Any]]
+type Questions = dict[RequestKind, Question[Any, Any, Any]]
 
 
 def questions_of(settings: Settings) -> Questions:

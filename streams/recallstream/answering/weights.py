@@ -8,7 +8,7 @@ from recallmodels.rating import Weights as PredictionWeights
 from recallmodels.recall import Weights as RecallWeights
 from recallstream.settings import Settings, weights_in
 
-Published = Mapping[str, Mapping[str, float]]
+type Published = Mapping[str, Mapping[str, float]]
 """By blend: `recall` or `prediction`."""
 
 _TYPES: dict[str, Any] = {"recall": RecallWeights, "prediction": PredictionWeights}

@@ -30,9 +30,9 @@ if TYPE_CHECKING:
 @asynchronous
 async def import_table(
     settings: Settings,
-    kind: "TableKind",
+    kind: TableKind,
     file: Path,
-    table_options: "TableOptions",
+    table_options: TableOptions,
     dry_run: bool,
     no_wait: bool,
     taken: bool,
@@ -62,8 +62,8 @@ async def import_table(
 
 
 async def _publish(
-    settings: Settings, kind: "TableKind", file: Path, options: "TableOptions", *, wait: bool
-) -> "Table":
+    settings: Settings, kind: TableKind, file: Path, options: TableOptions, *, wait: bool
+) -> Table:
     from recallstream.kafka.publisher import open_publisher
     from recallstream.kafka.topics import ensure_topics
     from recallstream.operations.backfill import Backfill, by_user

@@ -39,7 +39,7 @@ async def check(settings: Settings, latest: int, as_json: bool) -> None:
     conclude(found, _lines(found), as_json=as_json)
 
 
-def _lines(found: "Check") -> Iterator[str]:
+def _lines(found: Check) -> Iterator[str]:
     yield from found.passed
     for topic, outcome in found.topics.items():
         yield ""

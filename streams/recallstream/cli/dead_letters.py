@@ -79,7 +79,7 @@ async def list_letters(settings: Settings, as_json: bool, **filters: Any) -> Non
     note(f"{count:,} dead letter(s).")
 
 
-def _facts(record: Any, letter: "Letter | None") -> dict[str, Any]:
+def _facts(record: Any, letter: Letter | None) -> dict[str, Any]:
     def text(data: bytes | None) -> str | None:
         return None if data is None else data.decode(errors="backslashreplace")
 

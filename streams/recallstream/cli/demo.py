@@ -32,7 +32,7 @@ async def demo() -> None:
     note("\nTo send your own events and see the console: recallstream dev --sample")
 
 
-async def _show_recalls(client: "Client") -> None:
+async def _show_recalls(client: Client) -> None:
     from recallstream.dev.sample import HOBBIES, TITLES, TRIGGER
 
     click.secho(f"\nWhat does “{TITLES[TRIGGER]}” bring to mind?", bold=True)
@@ -43,7 +43,7 @@ async def _show_recalls(client: "Client") -> None:
             click.echo(f"    {TITLES[item.item_id]:<46} last shown {item.last_recommended:%d %b}")
 
 
-async def _show_other_questions(client: "Client") -> None:
+async def _show_other_questions(client: Client) -> None:
     from recallstream.dev.sample import TITLES
 
     listed = ["rolling-pin", "plant-pots", "lantern"]
@@ -61,7 +61,7 @@ async def _show_other_questions(client: "Client") -> None:
             click.echo(f"    {TITLES[item.item_id]:<38}{item.score:6.2f}{because}")
 
 
-async def _show_predictions(client: "Client") -> None:
+async def _show_predictions(client: Client) -> None:
     from recallstream.dev.sample import HOBBIES, TITLES, UNRATED
 
     click.secho("\nHow would they rate these, from 1 to 5?\n", bold=True)

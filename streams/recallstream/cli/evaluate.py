@@ -64,7 +64,7 @@ def evaluate_ratings(
     max_cases: int | None,
     as_json: bool,
     settings: Settings,
-    table_options: "TableOptions",
+    table_options: TableOptions,
 ) -> None:
     """Predict held-out ratings of FILE, and report the errors."""
     from recallmodels import rating
@@ -129,8 +129,8 @@ def _evaluate_takes(
     every: int | None,
     as_json: bool,
     settings: Settings,
-    table_options: "TableOptions",
-    items_options: "TableOptions",
+    table_options: TableOptions,
+    items_options: TableOptions,
 ) -> None:
     from recallmodels import recall
     from recallmodels.evaluation import recall as protocols

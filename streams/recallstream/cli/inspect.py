@@ -39,7 +39,7 @@ async def inspect(settings: Settings, user: str, matrix: bool, method: str) -> N
     click.echo(json.dumps(held, indent=2))
 
 
-async def _matrix(store: "Store", user: str, method: str) -> dict[str, Any]:
+async def _matrix(store: Store, user: str, method: str) -> dict[str, Any]:
     from recallmodels.recall import relation_matrix
     from recallstream.answering.models import Models
     from recallstream.store.histories import StoredHistory, read_histories

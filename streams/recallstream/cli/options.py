@@ -18,7 +18,7 @@ EVERY_FLAG = tuple(name for name in Settings.model_fields if name not in _TABLES
 
 EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
-Command = Callable[..., Any]
+type Command = Callable[..., Any]
 
 
 def with_settings(*names: str) -> Callable[[Command], Command]:

@@ -26,7 +26,7 @@ async def status(settings: Settings, as_json: bool) -> None:
     conclude(found, _lines(found), as_json=as_json)
 
 
-def _lines(found: "Status") -> Iterator[str]:
+def _lines(found: Status) -> Iterator[str]:
     sections = {
         "Kafka": found.kafka and [found.kafka["address"]],
         "Redis": found.redis and [_redis(found.redis)],

@@ -23,7 +23,7 @@ def shortened(text: str, limit: int = 300) -> str:
     return text if len(text) <= limit else f"{text[:limit]}… ({len(text):,} characters)"
 
 
-def conclude(findings: "Findings", lines: "Iterable[str]", *, as_json: bool) -> None:
+def conclude(findings: Findings, lines: Iterable[str], *, as_json: bool) -> None:
     """Print a report, and exit with 1 if it holds a problem."""
     if as_json:
         click.echo(json.dumps({"ok": not findings.problems} | asdict(findings), indent=2))

@@ -80,7 +80,7 @@ def tune(**job: Any) -> None:
 @_with_destination
 @rating_options(*_STORE_SETTINGS, needs_file=False)
 def tune_ratings(
-    file: Path | None, max_cases: int | None, table_options: "TableOptions", **job: Any
+    file: Path | None, max_cases: int | None, table_options: TableOptions, **job: Any
 ) -> None:
     """Fit the prediction blend to the ratings in FILE, or in the store."""
     from recallstream.offline.blends import PREDICTION
@@ -97,8 +97,8 @@ def tune_recall(
     file: Path | None,
     items: Path | None,
     every: int | None,
-    table_options: "TableOptions",
-    items_options: "TableOptions",
+    table_options: TableOptions,
+    items_options: TableOptions,
     **job: Any,
 ) -> None:
     """Fit the recall blend to the revisits and the next new items in FILE, or in the store."""
@@ -118,7 +118,7 @@ class _TooLittle(RecallstreamError):
 
 @dataclass
 class _Job:
-    blend: "Blend"
+    blend: Blend
     settings: Settings
     output: Path | None
     apply: bool

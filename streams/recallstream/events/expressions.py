@@ -11,7 +11,7 @@ from pydantic_core import from_json
 
 from recallstream.errors import BadEvent
 
-Find = Callable[[dict[str, Any]], Any]
+type Find = Callable[[dict[str, Any]], Any]
 
 MAX_STEPS = 500_000
 _CHARACTERS_A_STEP = 100

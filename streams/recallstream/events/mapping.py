@@ -24,7 +24,7 @@ NULL = "`null`"
 """The one expression that means null on purpose: as a `rating`, it withdraws."""
 _ABSENT = object()
 
-Scope = dict[str, Any]
+type Scope = dict[str, Any]
 
 
 class Mapping:

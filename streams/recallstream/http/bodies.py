@@ -3,7 +3,7 @@
 import asyncio
 import zlib
 from collections.abc import Awaitable, Callable
-from typing import Any, TypeVar
+from typing import Any
 
 from aiohttp import StreamReader, web
 from aiohttp.http import HttpProcessingError
@@ -11,8 +11,7 @@ from pydantic_core import from_json, to_json
 
 from recallstream.events.fields import MAX_MESSAGE_BYTES
 
-Body = TypeVar("Body", bytes, bytearray)
-Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
+type Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
 
 JSON = "application/json"
 JSON_LINES = ("application/x-ndjson", "application/jsonl")
@@ -71,7 +70,7 @@ class Arriving:
 ARRIVING = web.AppKey("arriving", Arriving)
 
 
-def _within_limit(body: Body) -> Body:
+def _within_limit[Body: (bytes, bytearray)](body: Body) -> Body:
     if len(body) > MAX_BODY_BYTES:
         raise Refusal(413, _TOO_LARGE)
     return body
@@ -96,7 +95,7 @@ async def read_body(request: web.Request, *other_types: str) -> bytes:
         raise Refusal(
             408, f"The body was too slow to arrive. The limit is {BODY_SECONDS} s."
         ) from None
-    except (web.RequestPayloadError, HttpProcessingError, OSError):
+    except web.RequestPayloadError, HttpProcessingError, OSError:
         raise Refusal(400, "The body was cut short, or is badly chunked.") from None
     return (body if encoding == "identity" else _inflate(body)).removeprefix(b"\xef\xbb\xbf")
 

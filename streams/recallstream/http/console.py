@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Awaitable, Callable
 from dataclasses import asdict
 from importlib.resources import files
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from aiohttp import web
 from pydantic import BaseModel, Field, ValidationError
@@ -32,8 +32,7 @@ from recallstream.store.experiments import sampled_results
 from recallstream.store.histories import StoredHistory, read_histories
 from recallstream.store.reads import read_items
 
-Model = TypeVar("Model", bound=BaseModel)
-Facts = dict[str, Any]
+type Facts = dict[str, Any]
 
 _TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
 _STATIC = files("recallstream.http") / "static"
@@ -216,7 +215,7 @@ async def _file(request: web.Request) -> web.Response:
     return web.Response(body=file.read_bytes(), content_type=content_type, charset="utf-8")
 
 
-def _read(body: bytes, model: type[Model]) -> Model:
+def _read[Model: BaseModel](body: bytes, model: type[Model]) -> Model:
     try:
         return model.model_validate_json(body)
     except ValidationError as error:

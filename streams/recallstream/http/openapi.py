@@ -13,7 +13,7 @@ from recallstream.http.asking import PATHS
 from recallstream.http.bodies import BODY_SECONDS, JSON, JSON_LINES, MAX_BODY_BYTES
 from recallstream.http.publishing import MAX_EVENTS
 
-Json = dict[str, Any]
+type Json = dict[str, Any]
 
 _REF = "#/components/schemas/{model}"
 _TEXT, _COUNT, _FLAG = {"type": "string"}, {"type": "integer"}, {"type": "boolean"}

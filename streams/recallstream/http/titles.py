@@ -61,7 +61,7 @@ def find_items(catalogue: Catalogue, text: str) -> list[str]:
                 has_one[postings.values[own]] = True
                 lengths[postings.values[own]] = postings.keys[own]
             points[has_one] += worth
-        items = np.flatnonzero(points >= max(points.max() - 2, 1))
+        items = np.flatnonzero(points >= max(int(points.max()) - 2, 1))
         costs = lengths[items] - (points[items].astype(np.int64) << 32)
         kept = np.argpartition(costs, _RANKED)[:_RANKED] if len(items) > _RANKED else slice(None)
         ranked = zip(costs[kept].tolist(), (names[item] for item in items[kept]), strict=True)

@@ -70,5 +70,5 @@ class Letter:
                 value=record.value,
                 headers=record.headers[:first],
             )
-        except (KeyError, ValueError):
+        except KeyError, ValueError:
             return None

@@ -17,7 +17,7 @@ class Hold:
     The agent counts its work into `left` before it next awaits, and out again as each is done.
     """
 
-    holds: "Holds"
+    holds: Holds
     start: int
     left: int = 0
 

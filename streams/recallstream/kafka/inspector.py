@@ -14,7 +14,7 @@ from recallstream.kafka.connection import client_options, name_of, started
 from recallstream.kafka.naming import Naming
 from recallstream.settings import Settings
 
-Spans = dict[TopicPartition, range]
+type Spans = dict[TopicPartition, range]
 
 _STALL_SECONDS = 30
 

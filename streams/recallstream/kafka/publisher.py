@@ -18,7 +18,7 @@ from recallstream.kafka.naming import Naming
 from recallstream.runtime.tasks import abandon
 from recallstream.settings import Settings
 
-Headers = Sequence[tuple[str, bytes | None]]
+type Headers = Sequence[tuple[str, bytes | None]]
 
 MAX_REQUEST_BYTES = 1_040_000
 """Event Hubs hangs up on a request over 1,046,528 bytes, where Kafka would refuse a message."""
@@ -32,7 +32,7 @@ class Outgoing:
     key: bytes | None = None
     headers: Headers = ()
     timestamp_ms: int | None = None
-    if_too_large: Callable[[], "Outgoing"] | None = None
+    if_too_large: Callable[[], Outgoing] | None = None
     """Makes what to send instead, if the broker refuses this one for its size."""
 
     @property

@@ -21,7 +21,7 @@ from recallstream.kafka.publisher import Outgoing, Publisher
 from recallstream.registry.schemas import decoding_router
 from recallstream.settings import Settings
 
-Found = tuple[Any, Letter | None]
+type Found = tuple[Any, Letter | None]
 """A record of the dead-letter topic, and the letter in it."""
 
 

@@ -150,7 +150,7 @@ class Registry:
                 return TypeAdapter(shape).validate_json(body)
             if reply.status == 404 and json.loads(body)["error_code"] in _NOT_FOUND:
                 raise NotFound
-        except (ValidationError, ValueError, KeyError, TypeError):
+        except ValidationError, ValueError, KeyError, TypeError:
             raise self._fault(f"its HTTP {reply.status} reply is not a registry's") from None
         kind = _Refused if reply.status in (400, 422, 500, 501) else Unreachable
         raise self._fault(f"HTTP {reply.status} for {path}", kind)

@@ -18,7 +18,7 @@ from recallstream.errors import BadEvent, RecallstreamError
 from recallstream.events.fields import SECOND
 from recallstream.registry.values import Decoder, binary, decimal, float32, timestamp
 
-Convert = Callable[[Any], Any]
+type Convert = Callable[[Any], Any]
 
 MAX_VALUES = 2_000_000
 """In a message and those that it holds. Two bytes can stand for any number of default values."""

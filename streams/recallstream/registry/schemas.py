@@ -93,7 +93,7 @@ class Schemas:
             return
         try:
             self._decoders[prefix] = await asyncio.to_thread(_decoder_of, schema)
-        except (RecallstreamError, OSError):
+        except RecallstreamError, OSError:
             raise
         except Exception as error:
             self._unusable[prefix] = explain(error)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from datetime import datetime, timedelta
 from typing import Any
 
-Decoder = Callable[[bytes], Any]
+type Decoder = Callable[[bytes], Any]
 """Reads what follows a message's prefix."""
 
 _LONGEST_DECIMAL = 128

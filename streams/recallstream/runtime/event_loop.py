@@ -3,14 +3,12 @@
 import asyncio
 import sys
 from collections.abc import Coroutine
-from typing import Any, TypeVar
+from typing import Any
 
 import uvloop
 
 from recallstream.runtime.asyncio_internals import drop_writes_to_closed_streams
 from recallstream.runtime.garbage import collect_garbage_rarely
-
-Result = TypeVar("Result")
 
 
 def new_event_loop() -> asyncio.AbstractEventLoop:
@@ -21,6 +19,6 @@ def new_event_loop() -> asyncio.AbstractEventLoop:
     return uvloop.new_event_loop()
 
 
-def run(main: Coroutine[Any, Any, Result]) -> Result:
+def run[Result](main: Coroutine[Any, Any, Result]) -> Result:
     with asyncio.Runner(loop_factory=new_event_loop) as runner:
         return runner.run(main)

@@ -2,12 +2,10 @@
 
 import asyncio
 from collections.abc import Awaitable, Iterable
-from typing import Any, TypeVar
-
-T = TypeVar("T")
+from typing import Any
 
 
-async def together(steps: Iterable[Awaitable[T]]) -> list[T]:
+async def together[T](steps: Iterable[Awaitable[T]]) -> list[T]:
     """Like `gather`, but no step is still running when another's error is raised."""
     outcomes = await asyncio.gather(*steps, return_exceptions=True)
     for outcome in outcomes:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from recallstream.errors import RecallstreamError
 
-# Python 3.13 turned both on. The first refuses many a company's CA, which lacks a key usage
+# Python turns both on. The first refuses many a company's CA, which lacks a key usage
 # extension. The second trusts an intermediate CA that is given without its root.
 FLAG_OFF, FLAG_ON = ssl.VERIFY_X509_STRICT, ssl.VERIFY_X509_PARTIAL_CHAIN
 

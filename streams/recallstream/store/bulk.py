@@ -48,7 +48,7 @@ async def scan_shard(
     starts = [keys.item] * items + [keys.ratings] * ratings + [keys.takes, keys.untaken] * rows
     pattern = b"%b[%b]" % (keys.base, bytes(start[-1] for start in starts))
 
-    def scan(cursor: bytes) -> "asyncio.Task[Any]":
+    def scan(cursor: bytes) -> asyncio.Task[Any]:
         return asyncio.create_task(shard.call("load", cursor=cursor, start=pattern, step=STEP))
 
     scanning, cursor = scan(b"0"), None

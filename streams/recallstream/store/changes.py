@@ -3,7 +3,7 @@
 import json
 from collections import defaultdict
 from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import BaseModel
 
@@ -28,8 +28,6 @@ from recallstream.store.layout import (
 )
 from recallstream.store.parts import decode_item, encode_inline, encode_item, encode_part
 from recallstream.store.slots import shard_of_item, shard_of_user
-
-Name = TypeVar("Name")
 
 FULL = 1_000
 """One call of this size holds Redis for a few milliseconds."""
@@ -159,7 +157,7 @@ class Changes:
         return [(rated, b"".join(ratings)) for rated, ratings in parts]
 
 
-def _columns(
+def _columns[Name](
     values: Mapping[Name, Any], shard_of: Callable[[Name, int], int], shards: int
 ) -> list[tuple[list[Name], list[Any]]]:
     """For each shard, its names and their values."""

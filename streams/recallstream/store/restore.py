@@ -117,7 +117,7 @@ def _read_header(path: Path) -> export.Header:
             )
         header = export.Header.model_validate(json.loads(line))
         Scale.parse(header.scale)
-    except (ValueError, TypeError, KeyError, RecursionError):
+    except ValueError, TypeError, KeyError, RecursionError:
         raise RecallstreamError(f"{path} doesn't start as `recallstream export` writes.") from None
     return header
 

@@ -23,10 +23,10 @@ from recallstream.store.shard import Shard, StateChanged, horizon
 from recallstream.store.slots import PLACES, places_of, shard_of_item, shard_of_user
 from recallstream.store.upgrade import BETWEEN, OLD, upgrade
 
-Span = tuple[str, int, int]
+type Span = tuple[str, int, int]
 """A partition, the offset that a batch starts from, and the one after its end."""
 
-Description = dict[str, str]
+type Description = dict[str, str]
 """The fields of `meta` that every shard has alike."""
 
 _DESCRIPTION = ("format", "scale", "shards", "hasher", "fingerprint", "hash_key", "restoring")

@@ -13,7 +13,7 @@ from redis.asyncio import RedisCluster
 from recallstream.store.redis_internals import unparsed_replies
 from recallstream.store.shard import Shard
 
-Command = tuple[bytes | str | int, ...]
+type Command = tuple[bytes | str | int, ...]
 
 _ARRAY = ord("*")
 

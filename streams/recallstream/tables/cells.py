@@ -14,7 +14,7 @@ from pydantic_core import from_json, to_json
 from recallstream.events.fields import MAX_MESSAGE_BYTES
 from recallstream.tables.options import TableOptions
 
-Reading = Callable[[Any], Any]
+type Reading = Callable[[Any], Any]
 
 # How spreadsheets and data frames shorten a long whole number: 9.78031E+12.
 _ROUNDED = re.compile(r"-?\d([.,]\d+[eE]\+?|[eE]\+)\d\d")

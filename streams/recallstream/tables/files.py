@@ -26,7 +26,7 @@ class Malformed:
     reason: str
 
 
-Row = tuple[int, list[Any] | Malformed]
+type Row = tuple[int, list[Any] | Malformed]
 """The line on which a row starts, and its cells."""
 
 

@@ -20,8 +20,8 @@ _CHUNK_ROWS = 1_024
 _NEVER_SAMPLED = ("text", "embedding", "features")  # They can be long.
 _NULL = "NULL"  # As SQL clients export an empty cell.
 
-Fields = dict[str, Any]
-Record = tuple[int, Fields | Malformed]
+type Fields = dict[str, Any]
+type Record = tuple[int, Fields | Malformed]
 """A row's first line, and its event's fields or why it has none."""
 
 

@@ -17,7 +17,7 @@ class Database(ExitStack):
         self._folder = folder
 
     @cached_property
-    def connection(self) -> "DuckDBPyConnection":
+    def connection(self) -> DuckDBPyConnection:
         """A private one that never loads an extension, and reads times without a zone as UTC."""
         import duckdb
 

@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from pydantic_core import to_json
@@ -30,7 +30,6 @@ from recallstream.tables.times import TimeReader
 
 _BATCH_ROWS = 1_024
 
-_T = TypeVar("_T")
 _Good = tuple[int, Fields, bytes, Any, int]
 """A good row's line, fields, message, event, and time in microseconds."""
 
@@ -170,7 +169,7 @@ class Table:
         print(f"{self._path.name}: " + "\n".join(self._summary.lines()), file=sys.stderr)
 
 
-def _in_batches(rows: Iterator[_T]) -> Iterator[list[_T]]:
+def _in_batches[T](rows: Iterator[T]) -> Iterator[list[T]]:
     while batch := list(islice(rows, _BATCH_ROWS)):
         yield batch
 

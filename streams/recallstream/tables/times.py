@@ -136,5 +136,5 @@ class TimeReader:
 def _moment(to_micros: Any, count: float) -> datetime | None:
     try:
         return from_micros(round(to_micros(count)))
-    except (OverflowError, ValueError):
+    except OverflowError, ValueError:
         return None

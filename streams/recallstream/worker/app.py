@@ -105,8 +105,8 @@ class WorkerApp(faust.App):
 
     async def on_stop(self) -> None:
         """Let each agent finish its batch and commit, so that the next owner repeats nothing."""
-        # Faust would let a start go on, and close its connections under it. One cancellation may
-        # not do: Python 3.11's `wait_for`, in the Redis client, can swallow it.
+        # Faust would let a start go on, and close its connections under it. The task may outlive
+        # its connecting, so the wait for it is bounded.
         while connecting := self._connecting:
             connecting.cancel()
             await asyncio.wait([connecting], timeout=1)

@@ -8,7 +8,7 @@ import faust
 from recallstream.answering.context import Context
 from recallstream.kafka.reader import Batch, BatchReader, Placement, Subscription
 
-PlacementType = Callable[[Context, Subscription], Placement]
+type PlacementType = Callable[[Context, Subscription], Placement]
 
 
 class BatchTopic(faust.Channel[Batch]):

@@ -1,4 +1,5 @@
 import gc
+import sys
 import tracemalloc
 
 import numpy as np
@@ -35,6 +36,7 @@ def add_and_erase(models, season):
 
 
 def held():
+    sys._clear_internal_caches()  # The method cache holds names that numba makes for each call.
     gc.collect()
     return tracemalloc.get_traced_memory()[0]
 

@@ -30,7 +30,7 @@ class RatingLog:
     @classmethod
     def of(
         cls, users: Column, items: Column, values: Column, times: Column = None, *, scale: Scale
-    ) -> "RatingLog":
+    ) -> RatingLog:
         """Times are datetimes or microseconds. Raises ValueError for a rating outside the scale."""
         keys, (item_codes, item_ids) = keys_of(users).view(np.uint64), numbered(items)
         ratings = as_floats(values, "Ratings")
@@ -52,7 +52,7 @@ class RatingLog:
         rating: str = "rating",
         time: str | None = IfPresent("time"),
         scale: Scale = DEFAULT_SCALE,
-    ) -> "RatingLog":
+    ) -> RatingLog:
         """The arguments are those of `Ratings.from_frame`, but no time may be null."""
         return cls.of(*rating_columns(frame, user, item, rating, time), scale=scale)
 

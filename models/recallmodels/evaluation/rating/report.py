@@ -25,7 +25,7 @@ from recallmodels.rating.prediction import DEFAULT_WEIGHTS
 
 PROTOCOLS = ("folds", "stream")
 _DATA_SHARES = (1 / 16, 1 / 8, 1 / 4, 1 / 2, 1)
-Curves = dict[str, list[CurvePoint]]
+type Curves = dict[str, list[CurvePoint]]
 
 
 @dataclass(frozen=True)

@@ -79,7 +79,7 @@ class Log:
         return history
 
     @contextmanager
-    def replay(self, catalogue: Catalogue) -> Iterator["Replay"]:
+    def replay(self, catalogue: Catalogue) -> Iterator[Replay]:
         replay = Replay(self, Crowd(catalogue, self.scale, self.options.crowd_size))
         try:
             yield replay

@@ -77,7 +77,7 @@ class Ratings(Locked):
         rating: str = "rating",
         time: str | None = IfPresent("time"),
         scale: Scale = DEFAULT_SCALE,
-    ) -> "Ratings":
+    ) -> Ratings:
         """The ratings of a frame, whose columns the arguments name. A null time is untimed.
 
         Of a user's ratings of one item the latest wins, and at one time the highest, as in the

@@ -69,7 +69,7 @@ class Crowd:
         taken: str | None = IfPresent("taken"),
         scale: Scale | None = None,
         size: int = CROWD_SIZE,
-    ) -> "Crowd":
+    ) -> Crowd:
         """The crowd of a log of recommendations. The arguments name its columns."""
         crowd, users = cls(catalogue, scale, size), column(frame, user, "user")
         flags = column(frame, taken, "taken")

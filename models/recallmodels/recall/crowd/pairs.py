@@ -45,8 +45,8 @@ TOGETHER, RECENT = CHANNELS = 0, 1
 # did, up to 3. And it adds what those gave, while they are too few.
 _VISIT, _HELD_BACK = 2, 3
 TALLY_WIDTH = 4
-Tallies = NDArray[np.float32]  # Flat, so that the width is known when compiling.
-Marks = NDArray[np.uint8]
+type Tallies = NDArray[np.float32]  # Flat, so that the width is known when compiling.
+type Marks = NDArray[np.uint8]
 
 # 1 / (1 + d) by twice the distance d in rows, and what a row of each kind counts for.
 _NEARNESS = (1 / (1 + np.arange(4 * REACH + 2) / 2)).astype(np.float32)
