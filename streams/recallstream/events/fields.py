@@ -131,8 +131,7 @@ def now() -> int:
 def to_micros(moment: datetime) -> int:
     if moment.tzinfo is None:
         moment = moment.replace(tzinfo=UTC)
-    # Exact until the year 2106, and twice as fast as dividing timedeltas.
-    return round(moment.timestamp() * SECOND)
+    return (moment - _EPOCH) // _MICROSECOND
 
 
 def from_micros(micros: int) -> datetime:

@@ -1,13 +1,19 @@
 """Run steps at once, and leave none behind."""
 
 import asyncio
-from collections.abc import Awaitable, Iterable
+from collections.abc import Coroutine, Iterable
 from typing import Any
 
 
-async def together[T](steps: Iterable[Awaitable[T]]) -> list[T]:
+def start_now[T](step: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+    """Its request leaves at once, where a plain task would wait for a turn of a busy loop."""
+    return asyncio.create_task(step, eager_start=True)
+
+
+async def together[T](steps: Iterable[Coroutine[Any, Any, T]]) -> list[T]:
     """Like `gather`, but no step is still running when another's error is raised."""
-    outcomes = await asyncio.gather(*steps, return_exceptions=True)
+    tasks = [start_now(step) for step in list(steps)]
+    outcomes = await asyncio.gather(*tasks, return_exceptions=True)
     for outcome in outcomes:
         if isinstance(outcome, BaseException):
             raise outcome

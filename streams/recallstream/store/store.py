@@ -13,7 +13,7 @@ from recallmodels.scale import Scale
 from recallstream.errors import RecallstreamError
 from recallstream.events.fields import now
 from recallstream.events.positions import Positions, lowest
-from recallstream.runtime.tasks import together
+from recallstream.runtime.tasks import start_now, together
 from recallstream.settings import MAX_SHARDS, Settings
 from recallstream.store.changes import FULL, Changes
 from recallstream.store.connection import Client, connect
@@ -223,7 +223,7 @@ class Store:
             async for changes, spans in parts:
                 if writing:
                     await writing
-                writing = asyncio.create_task(self.write(changes, spans))
+                writing = start_now(self.write(changes, spans))
         finally:
             if writing:
                 await writing
