@@ -90,11 +90,16 @@ def ingesting(kafka, command, topic, events, size):
 
         def rate():
             start = next(starts)
-            with paused(process):
-                rig.publish(topic, events[start : start + size])
-            return [size / seconds(until_in_answers, start + size)]
+            rig.publish(topic, events[start : start + size])
+            between_turns.close()
+            took = seconds(until_in_answers, start + size)
+            between_turns.enter_context(paused(process))
+            return [size / took]
 
-        yield rate
+        # Or its polling would take a share of the two cores from the other build.
+        with ExitStack() as between_turns:
+            between_turns.enter_context(paused(process))
+            yield rate
 
 
 async def store_takes(settings, count):
@@ -154,6 +159,14 @@ def new_item_rows(kafka, takes, count):
         worker = rig.start_worker(wait=False)
         at = f"among: new, {takes:,} takes"
         yield Row(f"Start, {takes:,} takes", seconds(worker.wait_until_ready), None, "s")
+
+        def memory(when):
+            each = (resident_bytes(worker.process) - empty) / takes
+            work = f"Worker's memory with the catalogue, {takes:,} takes, {when}"
+            return Row(work, each, None, "bytes a take", "32")
+
+        time.sleep(1)  # It is ready just before it gives back what the load has freed.
+        yield memory("once loaded")
         chance = np.random.default_rng(1)
 
         def new_requests():
@@ -174,10 +187,7 @@ def new_item_rows(kafka, takes, count):
             p90 = np.percentile(asyncio.run(paced_latency(url, new_requests(), pace)), 90)
             gc.enable()
             yield Row(f"HTTP, {at}, p90 at {pace:,} a second", p90, None, "ms", goal)
-        each = (resident_bytes(worker.process) - empty) / takes
-        yield Row(
-            f"Worker's memory with the catalogue, {takes:,} takes", each, None, "bytes a take", "32"
-        )
+        yield memory("after these loads")
 
 
 def in_turns(works, builds, rounds, unit):
