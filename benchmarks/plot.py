@@ -27,6 +27,7 @@ def plot_sizes(rows, path):
             if references and work == works[-1]:
                 times = [row.reference for row in references]
                 axes.plot(found.keys(), times, "o--", label=references[0].against.capitalize())
-        axes.set(xscale="log", xlabel="ratings", ylabel=unit, ylim=(0, None))
-        axes.legend(frameon=False, fontsize="small")
+        top = 1.35 * axes.get_ylim()[1]  # Room for the legend.
+        axes.set(xscale="log", xlabel="ratings", ylabel=unit, ylim=(0, top))
+        axes.legend(loc="upper left", frameon=False, fontsize="small")
     figure.savefig(path, dpi=100)

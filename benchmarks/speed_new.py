@@ -63,7 +63,9 @@ def add(crowd: Crowd, shop: Shop, rows: slice) -> float:
 def implicit_time(shop: Shop, askers: np.ndarray) -> float:
     """The factors are random: training them would change nothing of this cost."""
     from implicit.cpu.als import AlternatingLeastSquares
+    from threadpoolctl import threadpool_limits
 
+    threadpool_limits(1, "blas")  # As implicit advises. Spare threads would add to its CPU time.
     shape = shop.users.max() + 1, len(shop.item_ids)
     matrix = csr_matrix((np.ones(len(shop.users), np.float32), (shop.users, shop.items)), shape)
     model, random = AlternatingLeastSquares(factors=64, num_threads=1), np.random.default_rng(0)

@@ -6,7 +6,8 @@ import re
 import numpy as np
 
 from benchmarks.report import Row
-from benchmarks.service.memory import longest_holds, peak_bytes, peak_row, settled_bytes
+from benchmarks.service.crowd import store_takes
+from benchmarks.service.memory import longest_holds, peak_bytes, peak_row, reload, settled_bytes
 from benchmarks.service.rig import encode, new_rig
 from recallstream.store.changes import FULL
 from recallstream.store.store import open_store
@@ -113,6 +114,16 @@ def embeddings(kafka, size, length=384):
         yield Row(work, (peak - empty) / 1e6, size * length * 4 / 1e6, "MB", "0.77×", "as float32")
 
 
+def overflowing_crowd(kafka, takes):
+    """More takes than the default `crowd_size`, so that a load has to evict some."""
+    with new_rig(kafka) as rig:
+        asyncio.run(store_takes(rig.settings, takes))
+        steady = settled_bytes(worker := rig.start_worker())
+        yield peak_row(worker, f"at a start, {takes:,} takes", steady, "")
+        reload(rig, worker)
+        yield peak_row(worker, f"at a reload, {takes:,} takes", steady, "")
+
+
 def measure(kafka, quick):
     scale = 5 if quick else 1
     yield from wide_items(kafka, 1_000 // scale)
@@ -120,3 +131,5 @@ def measure(kafka, quick):
     yield from users(kafka, 20_000, each=1)  # A call looks at the most keys where they are small.
     yield from erased_items(kafka, 200_000 // scale)
     yield from embeddings(kafka, 100_000 // scale)
+    if not quick:
+        yield from overflowing_crowd(kafka, 15_000_000)
