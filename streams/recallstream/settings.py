@@ -286,7 +286,7 @@ def check_names(setting: str, names: Iterable[str], known: Collection[str]) -> N
         )
 
 
-def weights_in[Weights: "DataclassInstance"](
+def weights_in[Weights: DataclassInstance](
     settings: Settings, setting: str, weights: type[Weights]
 ) -> Weights:
     """A model's default weights, with those that a table of the settings overrides."""

@@ -20,7 +20,7 @@ FEATURES_COMPARED = 200
 
 def relation_matrix(
     catalogue: Catalogue, history: History, method: str = "proportional", delta: float = 0.1
-) -> tuple[csr_array[Any], list[str]]:
+) -> tuple["csr_array[Any]", list[str]]:  # noqa: UP037 (or inspect.signature would raise)
     """F (the paper's eq. 3) and the sorted feature names that label its rows and columns.
 
     F = diag(1/|C_i|) · Lᵀ · M, where L and M have a row for each item: 1/x and x for

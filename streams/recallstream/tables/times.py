@@ -31,7 +31,6 @@ _AS_IN_AN_EVENT = TypeAdapter(Time).validator
 
 # Year first, and no zone such as CST or IST, which each mean several.
 _CLEAR_DATE = r"'\d{4}[-/].*(\d|Z|UTC|GMT|/\w+)'"
-_NO_ZONE = r"'[-/\d]+([ T][:.\d]+)?'"
 # With dots or the month's name, a date has one reading. 01/02/2024 has two, and takes the flag.
 _SPELLED_DATES = [
     day + hour
@@ -39,11 +38,8 @@ _SPELLED_DATES = [
     for hour in (" %H:%M:%S", " %H:%M", "", " %I:%M:%S %p", " %I:%M %p")
 ] + ["%a, %d %b %Y %H:%M:%S GMT"]
 _HAS_A_YEAR = r"'.*\w[ .,-]+(19|20)\d\d(\s.*)?'"
-# Before DuckDB 2, casting a time with no zone to TIMESTAMPTZ gives it an earlier row's.
 _ANY_CLEAR_SPELLING = f"""CASE
-    WHEN regexp_full_match(text, {_CLEAR_DATE}) THEN CASE
-        WHEN regexp_full_match(text, {_NO_ZONE}) THEN epoch_us(try_cast(text AS TIMESTAMP))
-        ELSE epoch_us(try_cast(text AS TIMESTAMPTZ)) END
+    WHEN regexp_full_match(text, {_CLEAR_DATE}) THEN epoch_us(try_cast(text AS TIMESTAMPTZ))
     WHEN regexp_full_match(text, {_HAS_A_YEAR})
         THEN epoch_us(try_strptime(text, {_SPELLED_DATES})) END"""
 
