@@ -1,5 +1,6 @@
 """Every use of aiokafka's private names. tests/streams/kafka/test_internals.py guards them."""
 
+import logging
 import struct
 from collections import Counter
 from collections.abc import Sequence
@@ -10,7 +11,7 @@ from typing import Any
 
 from aiokafka import conn
 from aiokafka.consumer import fetcher
-from aiokafka.errors import AuthenticationFailedError
+from aiokafka.errors import AuthenticationFailedError, KafkaError
 from aiokafka.protocol import offset, types
 from aiokafka.record.control_record import ABORT_MARKER, ControlRecord
 from aiokafka.record.default_records import _DefaultRecordBatchPy
@@ -31,13 +32,22 @@ def client_of(consumer: Any) -> Any:
 
 @cache
 def mend() -> None:
-    """Repair two faults of aiokafka and speed up ListOffsets, for the whole process."""
+    """Repair three faults of aiokafka and speed up ListOffsets, for the whole process."""
     fetcher.PartitionRecords._contains_abort_marker = _contains_abort_marker
     conn.OAuthAuthenticator = _OAuthAuthenticator
+    logging.getLogger("asyncio").addFilter(_is_not_given_up)
     for message in (offset.OffsetRequest_v2, offset.OffsetResponse_v2):  # Version 3 shares these.
         topic = message.SCHEMA.fields[-1].array_of
         name, partitions = topic.fields
         topic.fields = name, _PackedArray(partitions.array_of)
+
+
+def _is_not_given_up(record: logging.LogRecord) -> bool:
+    """aiokafka shields commits and sends, so asyncio would log the failure of one that was
+    cancelled. Its caller has already counted it as failed.
+    """
+    error = record.exc_info[1] if record.exc_info else None
+    return not (isinstance(error, KafkaError) and "in shielded future" in record.getMessage())
 
 
 class _PackedArray(types.Array):  # type: ignore[misc]

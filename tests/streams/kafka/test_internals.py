@@ -8,6 +8,7 @@ import asyncio
 import pytest
 from aiokafka import AIOKafkaConsumer, TopicPartition
 from aiokafka.consumer import fetcher
+from aiokafka.errors import GroupLoadInProgressError
 from aiokafka.protocol import offset
 from confluent_kafka import Producer
 from confluent_kafka.admin import NewTopic
@@ -100,3 +101,15 @@ def test_list_offsets_is_packed_as_aiokafka_would():
     )
     with pytest.raises(ValueError, match="underrun"):
         offset.OffsetResponse_v3.decode(bytes(4) + unpatched[:39])
+
+
+@pytest.mark.parametrize(("error", "logged"), [(GroupLoadInProgressError, 0), (KeyError, 1)])
+async def test_only_kafkas_refusal_of_what_was_given_up_goes_unlogged(caplog, error, logged):
+    aiokafka_internals.mend()
+    asyncio.shield(commit := asyncio.Future()).cancel()
+    await asyncio.sleep(0)
+
+    commit.set_exception(error())
+    await asyncio.sleep(0.01)
+
+    assert len(caplog.records) == logged
