@@ -55,21 +55,24 @@ async def test_kafka_answers_leave_when_ready_in_each_users_order_and_before_the
 
     def scenario():
         slow = [trigger("slow", n, limit=0 if n == 5 else 1) for n in range(200)]
-        stack.send(*slow, trigger("light", "behind"), partition=0)
-        assert answered(1) == ["behind"]
+        # What is fetched together is committed together, so these three are fetched apart.
+        stack.send(*slow[:2], trigger("light", "behind 2"), partition=0)
+        assert answered(1) == ["behind 2"]
+        stack.send(*slow[2:], trigger("light", "behind 200"), partition=0)
+        assert answered(2)[1:] == ["behind 200"]
         permits.release(2)
-        assert answered(3)[1:] == ["0", "1"]
+        assert answered(4)[2:] == ["0", "1"]
 
         # The first partition now has more than the reader will take in.
         stack.send(*(trigger("slow", n) for n in range(200, 900)), partition=0)
         stack.send(trigger("light", "beside"), partition=1)
-        assert answered(4)[3:] == ["beside"]
-        eventually(lambda: stack.committed("recall", "triggers") > 0)
-        assert stack.committed("recall", "triggers") == 1
+        assert answered(5)[4:] == ["beside"]
+        eventually(lambda: stack.committed("recall", "triggers") >= 3 + 1)
+        assert stack.committed("recall", "triggers") == 3 + 1
 
         permits.release(900)
-        assert answered(902)[4:] == [str(n) for n in range(2, 900)]
-        eventually(lambda: stack.committed("recall", "triggers") == 902)
+        assert answered(903)[5:] == [str(n) for n in range(2, 900)]
+        eventually(lambda: stack.committed("recall", "triggers") == 903)
 
     await asyncio.to_thread(scenario)
 
