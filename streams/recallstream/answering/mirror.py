@@ -16,7 +16,6 @@ from recallstream.answering.question import Question
 from recallstream.answering.scheduler import Scheduler
 from recallstream.events.fields import SECOND
 from recallstream.events.positions import Positions
-from recallstream.runtime.memory import release_freed_memory
 from recallstream.store.feed import Entry, Feeds
 from recallstream.store.reads import (
     item_pages,
@@ -84,7 +83,6 @@ class Mirror(Service):
         self.is_loaded.set()
         self._context.metrics.reloads.inc()
         self._context.health.clear("models")
-        await asyncio.to_thread(release_freed_memory)
 
     async def _follow(self, feeds: Feeds) -> None:
         """Return when the models have to be loaded again."""

@@ -11,7 +11,7 @@ def use_one_heap() -> None:
 
 
 def release_freed_memory() -> None:
-    """What a load or a grown array has freed is otherwise kept."""
+    """What a load, a grown array or a burst of requests has freed is otherwise kept."""
     _call("malloc_trim", 0)
 
 

@@ -36,7 +36,6 @@ class Upkeep(Service):
         super().__init__()
         self._context, self._mirror, self._is_sweeper = context, mirror, is_sweeper
         self.name = f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(2)}"
-        self._model_bytes = 0
         self._next_expiry = 0.0
         context.metrics.ready.set_function(lambda: context.health.is_ready)
 
@@ -49,6 +48,10 @@ class Upkeep(Service):
         with suppress(*PASSING):
             async with asyncio.timeout(1):
                 await presence.withdraw(self._context.store, self.name)
+
+    @Service.timer(_PERIOD_SECONDS)
+    async def _release_memory(self) -> None:
+        await asyncio.to_thread(release_freed_memory)
 
     @Service.timer(_PERIOD_SECONDS, exec_first=True)
     async def _watch(self) -> None:
@@ -84,9 +87,6 @@ class Upkeep(Service):
             mirror.models.catalogue,
             mirror.models.crowd,
         )
-        if (held := ratings.nbytes + catalogue.nbytes + crowd.nbytes) != self._model_bytes:
-            self._model_bytes = held
-            release_freed_memory()
         sizes = {
             "ratings": len(ratings),
             "raters": ratings.user_count,
@@ -95,7 +95,7 @@ class Upkeep(Service):
         }
         for what, size in sizes.items():
             self._context.metrics.held.labels(what).set(size)
-        self._context.metrics.model_bytes.set(held)
+        self._context.metrics.model_bytes.set(ratings.nbytes + catalogue.nbytes + crowd.nbytes)
         return {**sizes, "embeddings": catalogue.embeddings.counts()}
 
     async def _measure_servers(self) -> None:

@@ -1,15 +1,22 @@
+import asyncio
 import gc
+import mmap
+import platform
 import sys
 import tracemalloc
+from pathlib import Path
 
 import numpy as np
+import pytest
 
 from recallmodels import rating, recall
 from recallmodels.times import as_datetimes
 from recallstream.answering.models import Models
-from recallstream.settings import Settings
+from recallstream.app import running_worker
+from recallstream.settings import Settings, load_settings
 from recallstream.store.layout import UserHasher
 from recallstream.store.reads import StoredItem
+from tests.servers.stack import eventually
 
 ITEMS = 300
 
@@ -59,3 +66,17 @@ def test_the_memory_of_erased_items_is_used_again():
     assert first / ITEMS > 1_500
     assert kept < 60, "bytes an item, where only its tombstone should stay"
     assert (len(models.catalogue), len(models.ratings), len(models.crowd)) == (0, 0, 0)
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="only glibc keeps freed memory")
+async def test_an_idle_worker_hands_back_what_a_burst_has_freed(stack):
+    def resident():
+        return int(Path("/proc/self/statm").read_text().split()[1]) * mmap.PAGESIZE
+
+    async with running_worker(load_settings(**stack.given, http="127.0.0.1:0")) as app:
+        await app.until_ready()
+        for _ in range(2):  # The end of the load might account for the first.
+            blocks = [b"x" * 50_000 for _ in range(4_000)]
+            most = resident() - 100_000_000
+            blocks = blocks[::-10]  # What stays keeps the heap from shrinking by itself.
+            await asyncio.to_thread(eventually, lambda most=most: resident() < most)
