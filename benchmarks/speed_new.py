@@ -65,14 +65,14 @@ def implicit_time(shop: Shop, askers: np.ndarray) -> float:
     from implicit.cpu.als import AlternatingLeastSquares
     from threadpoolctl import threadpool_limits
 
-    threadpool_limits(1, "blas")  # As implicit advises. Spare threads would add to its CPU time.
     shape = shop.users.max() + 1, len(shop.item_ids)
     matrix = csr_matrix((np.ones(len(shop.users), np.float32), (shop.users, shop.items)), shape)
     model, random = AlternatingLeastSquares(factors=64, num_threads=1), np.random.default_rng(0)
     model.item_factors = random.random((shape[1], 64), np.float32)
     model.user_factors = random.random((1, 64), np.float32)
     own = [matrix[[user]] for user in askers]
-    return microseconds(lambda call: model.recommend(0, own[call], recalculate_user=True), CALLS)
+    with threadpool_limits(1, "blas"):  # As implicit advises. Spare threads add to its CPU time.
+        return microseconds(lambda n: model.recommend(0, own[n], recalculate_user=True), CALLS)
 
 
 def our_time(shop: Shop, crowd: Crowd, askers: np.ndarray, triggered: bool, **options) -> float:

@@ -19,15 +19,8 @@ from benchmarks.generate import long_tailed
 from benchmarks.report import Row
 from benchmarks.service.answers import http_load, kafka_rate
 from benchmarks.service.asking import triggers
-from benchmarks.service.rig import (
-    as_events,
-    data_folder,
-    encode,
-    new_rig,
-    paused,
-    resident_bytes,
-    seconds,
-)
+from benchmarks.service.memory import empty_bytes, settled_bytes
+from benchmarks.service.rig import as_events, data_folder, encode, new_rig, paused, seconds
 from recallstream.store.changes import FULL
 from recallstream.store.store import open_store
 from tests.servers.stack import COMMAND
@@ -153,19 +146,18 @@ async def paced_latency(url, requests, rate):
 
 def new_item_rows(kafka, takes, count):
     with new_rig(kafka) as rig:
-        empty = resident_bytes((worker := rig.start_worker()).process)
-        worker.stop()
+        empty = empty_bytes(rig)
         users, items, latest = asyncio.run(store_takes(rig.settings, takes))
         worker = rig.start_worker(wait=False)
         at = f"among: new, {takes:,} takes"
         yield Row(f"Start, {takes:,} takes", seconds(worker.wait_until_ready), None, "s")
 
         def memory(when):
-            each = (resident_bytes(worker.process) - empty) / takes
+            # The history cap keeps out some of the heaviest users' takes.
+            each = (settled_bytes(worker) - empty) / worker.metric("held", "crowd")
             work = f"Worker's memory with the catalogue, {takes:,} takes, {when}"
             return Row(work, each, None, "bytes a take", "32")
 
-        time.sleep(1)  # It is ready just before it gives back what the load has freed.
         yield memory("once loaded")
         chance = np.random.default_rng(1)
 

@@ -1,9 +1,9 @@
 """What a worker's start or reload costs it in memory, and Redis in time."""
 
-import re
 import secrets
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 from benchmarks.report import Row
@@ -14,6 +14,12 @@ from tests.servers.stack import eventually
 def settled_bytes(worker):
     time.sleep(2.5)  # A worker hands freed memory back once a second.
     return resident_bytes(worker.process)
+
+
+def empty_bytes(rig, *flags):
+    used = settled_bytes(worker := rig.start_worker(*flags))
+    worker.stop()
+    return used
 
 
 def peak_bytes(process):
@@ -30,15 +36,17 @@ def peak_row(worker, when, steady, goal):
 
 def reload(rig, worker):
     """Make the feed look rolled back, and wait until the worker has loaded again."""
-
-    def loads():
-        return float(
-            re.search(r"^recallstream_reloads_total (\S+)", worker.get("/metrics")[1], re.M)[1]
-        )
-
+    loads = partial(worker.metric, "reloads_total")
     before = loads()
     rig.redis.hset(f"{rig.prefix}:meta", "feed_token", secrets.token_hex(8))
     eventually(lambda: loads() > before, 300, "a reload")
+
+
+def peak_rows(rig, worker, at, steady, start_goal="", reload_goal=""):
+    """The peaks of a worker that has just started, and is then made to reload."""
+    yield peak_row(worker, f"at a start, {at}", steady, start_goal)
+    reload(rig, worker)
+    yield peak_row(worker, f"at a reload, {at}", steady, reload_goal)
 
 
 def longest_holds(rig, at):

@@ -1,13 +1,12 @@
 """A worker's memory and Redis' longest step, on stores of awkward shapes."""
 
 import asyncio
-import re
 
 import numpy as np
 
 from benchmarks.report import Row
 from benchmarks.service.crowd import store_takes
-from benchmarks.service.memory import longest_holds, peak_bytes, peak_row, reload, settled_bytes
+from benchmarks.service.memory import longest_holds, peak_bytes, peak_row, peak_rows, settled_bytes
 from benchmarks.service.rig import encode, new_rig
 from recallstream.store.changes import FULL
 from recallstream.store.store import open_store
@@ -73,9 +72,9 @@ def erased_items(kafka, count):
 
     def until_it_holds(count):
         def sizes():
-            return re.findall(r'_held\{what="(?:items|ratings)"\} (\S+)', worker.get("/metrics")[1])
+            return {worker.metric("held", what) for what in ("items", "ratings")}
 
-        eventually(lambda: list(map(float, sizes())) == [count] * 2, 300, f"{count} items")
+        eventually(lambda: sizes() == {count}, 300, f"{count} items")
 
     with new_rig(kafka) as rig:
         used = [settled_bytes(worker := rig.start_worker())]
@@ -119,9 +118,7 @@ def overflowing_crowd(kafka, takes):
     with new_rig(kafka) as rig:
         asyncio.run(store_takes(rig.settings, takes))
         steady = settled_bytes(worker := rig.start_worker())
-        yield peak_row(worker, f"at a start, {takes:,} takes", steady, "")
-        reload(rig, worker)
-        yield peak_row(worker, f"at a reload, {takes:,} takes", steady, "")
+        yield from peak_rows(rig, worker, f"{takes:,} takes", steady)
 
 
 def measure(kafka, quick):

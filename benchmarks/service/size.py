@@ -5,7 +5,7 @@ import random
 from benchmarks.generate import long_tailed
 from benchmarks.report import Row
 from benchmarks.service.answers import kafka_rate
-from benchmarks.service.memory import peak_row, reload, settled_bytes
+from benchmarks.service.memory import empty_bytes, peak_rows, settled_bytes
 from benchmarks.service.rig import as_events, new_rig, seconds
 
 PREDICTING = "--role=predict"
@@ -23,15 +23,7 @@ def start_and_reload(rig, flags, at, ingesting, empty, size):
     steady = settled_bytes(worker := rig.workers[-1])
     each = (steady - empty) / size
     yield Row(f"Worker's memory after a start, {at}", each, None, "bytes a rating")
-    yield peak_row(worker, f"at a start, {at}", steady, "1.5" * goals)
-    reload(rig, worker)
-    yield peak_row(worker, f"at a reload, {at}", steady, "2" * goals)
-
-
-def empty_bytes(rig, *flags):
-    used = settled_bytes(worker := rig.start_worker(*flags))
-    worker.stop()
-    return used
+    yield from peak_rows(rig, worker, at, steady, "1.5" * goals, "2" * goals)
 
 
 def at_size(kafka, size):

@@ -50,11 +50,6 @@ def answers_to(stack, requests, run):
     return eventually(collect)
 
 
-def count(worker, metric):
-    lines = worker.get("/metrics")[1].splitlines()
-    return sum(float(line.split()[-1]) for line in lines if line.startswith(metric))
-
-
 @pytest.mark.slow
 def test_three_workers_share_the_partitions_and_answer_as_one_does(has_apache_kafka, stack):
     stack.given["partitions"] = PARTITIONS
@@ -66,8 +61,8 @@ def test_three_workers_share_the_partitions_and_answer_as_one_does(has_apache_ka
 
     three = answers_to(stack, requests, "three")
 
-    for metric in ("recallstream_ingested_total", "recallstream_answers_total"):
-        assert all(count(worker, metric) > 0 for worker in workers)
+    for metric in ("ingested_total", "answers_total"):
+        assert all(worker.metric(metric) > 0 for worker in workers)
     for worker in workers:
         worker.stop()
     stack.given["prefix"] = stack.prefix = stack.prefix + "alone."

@@ -66,8 +66,7 @@ def test_every_answer_reflects_the_write_just_before_it(service):
 
 def test_both_workers_take_a_share(service):
     def ingested(worker):
-        lines = worker.get("/metrics")[1].splitlines()
-        return sum(float(x.split()[-1]) for x in lines if x.startswith("recallstream_ingested_t"))
+        return worker.metric("ingested_total")
 
     def both_grow():
         before = [ingested(worker) for worker in service.workers]

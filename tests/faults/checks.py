@@ -172,12 +172,7 @@ def disagreements(workload, stack, survivors):
     probes = [workload.request(chance, None) for _ in range(_PROBES)]
 
     def shares(worker):
-        lines = worker.get("/metrics")[1].splitlines()
-        counts = [line for line in lines if line.startswith("recallstream_answers_total")]
-        return [
-            sum(float(line.split()[-1]) for line in counts if f'type="{kind}"' in line)
-            for kind in ("recall", "prediction")
-        ]
+        return [worker.metric("answers_total", f'type="{t}"') for t in ("recall", "prediction")]
 
     def each_survivor_answers():
         before = [count for worker in survivors for count in shares(worker)]
