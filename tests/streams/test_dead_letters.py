@@ -6,15 +6,14 @@ from types import SimpleNamespace
 import pytest
 
 from recallstream.errors import BadEvent
+from recallstream.events.router import record_time
 from recallstream.kafka.dead_letters import dead_letter
 from recallstream.kafka.inspector import open_inspector
-from recallstream.kafka.publisher import open_publisher
 from recallstream.kafka.topics import ensure_topics
 from recallstream.operations.letters import Selection, read_letters
 from tests.servers.stack import eventually, item, item_ids, rating
 from tests.servers.theirs import config, create_topics, publish
 
-# Recent, or Kafka's retention could delete the records during a test.
 HOUR_AGO = int(time.time()) - 3_600
 THEN = (HOUR_AGO - 60) * 1_000
 HEADERS = [("trace", b"abc"), ("recallstream-dead-truncated", b"the producer's own")]
@@ -37,9 +36,9 @@ async def post(stack, *letters):
     """Write letters as a worker does, refused an hour ago and a second apart."""
     await ensure_topics(stack.settings)
     for n, each in enumerate(letters):
-        each.timestamp_ms = (HOUR_AGO + n) * 1_000
-    async with open_publisher(stack.settings) as publisher:
-        await publisher.deliver(letters)
+        options = {"key": each.key, "headers": each.headers, "timestamp": (HOUR_AGO + n) * 1_000}
+        stack.send_raw("dead-letters", each.value, **options)
+    stack.flush()
 
 
 def rfc_3339(seconds):
@@ -102,8 +101,33 @@ async def test_resend_keeps_the_original_and_refuses_by_name(has_apache_kafka, s
     assert "no rule maps" in unknown
     assert "MessageSizeTooLarge" in large
     [sent] = arrived(stack, "ratings", 1)
-    assert (sent.value(), sent.key(), sent.timestamp()[1]) == (b"first", b"k", THEN)
-    assert sent.headers() == HEADERS
+    assert (sent.value(), sent.key()) == (b"first", b"k")
+    assert sent.headers() == [*HEADERS, ("recallstream-first-timestamp", b"%d" % THEN)]
+    assert sent.timestamp()[1] >= (HOUR_AGO + 3_600) * 1_000, "or retention could take it unread"
+
+
+@pytest.mark.slow
+async def test_a_resent_letter_keeps_its_time_also_when_it_fails_again(has_apache_kafka, stack):
+    ratings = (json.dumps(rating("7", name, 1)).encode() for name in ("pot", "cup"))
+    await post(stack, *(letter(stack, "ratings", value) for value in (*ratings, b"not JSON")))
+    stack.start_worker()
+    stack.send(rating("7", "pot", 5, time=THEN + 1), rating("7", "cup", 5, time=THEN - 1))
+
+    stack.run("dead-letters", "resend", check=True)
+    arrived(stack, "dead-letters", 4)
+    again = stack.run("dead-letters", "resend", check=True)
+
+    assert again.stderr == "3 resent, 1 skipped, 0 refused.\n"
+    predictions = stack.predict("x", "pot", "cup", method="community")["predictions"]
+    assert [each["rating"] for each in predictions] == pytest.approx([5, 1])
+    assert all(each["time"] > rfc_3339(HOUR_AGO) for each in listed(stack)[3:])
+
+
+@pytest.mark.parametrize("value", [None, b"", b"-5", b"soon", b"9" * 5_000])
+def test_a_first_timestamp_that_is_no_time_is_ignored(value):
+    record = SimpleNamespace(timestamp=THEN, headers=[("recallstream-first-timestamp", value)])
+
+    assert record_time(record) == THEN * 1_000
 
 
 async def test_reading_ends_at_the_offsets_where_it_began(stack):

@@ -20,11 +20,11 @@ ASK = {"type": "prediction_request", "fields": {"request_id": "'r'", "item_ids":
 def test_an_erasure_holds_its_first_time_whatever_kafka_stamps_on_it():
     mapper = _Mapper(load_settings(sources=[{"topic": "shop"} | LEAVE]), [KINDS["erasure"]])
     value = b'{"user_id": "cy", "left": 1}'
+    record = SimpleNamespace(topic="shop", value=value, timestamp=1_700 * 10**9, headers=())
 
-    [message] = mapper.events(SimpleNamespace(topic="shop", value=value, timestamp=1_700 * 10**9))
+    [message] = mapper.events(record)
 
     assert json.loads(message.value)["time"] == "2023-11-15T22:13:20Z"
-    assert message.timestamp_ms is None
 
 
 def test_a_new_rule_is_applied_to_what_the_topic_holds(has_apache_kafka, stack):

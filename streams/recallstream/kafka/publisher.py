@@ -31,7 +31,6 @@ class Outgoing:
     value: bytes | None
     key: bytes | None = None
     headers: Headers = ()
-    timestamp_ms: int | None = None
     if_too_large: Callable[[], Outgoing] | None = None
     """Makes what to send instead, if the broker refuses this one for its size."""
 
@@ -93,13 +92,8 @@ class Publisher:
             return refused
         # aiokafka refuses a message with neither key nor value, which a dead letter may be.
         key = b"" if message.key is None and message.value is None else message.key
-        return await self.producer.send(
-            message.topic,
-            message.value,
-            key,
-            timestamp_ms=message.timestamp_ms,
-            headers=list(message.headers),
-        )
+        headers = list(message.headers)
+        return await self.producer.send(message.topic, message.value, key, headers=headers)
 
     async def partitions(self, topics: Iterable[str]) -> list[TopicPartition]:
         return [

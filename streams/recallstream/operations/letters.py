@@ -8,13 +8,13 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from aiokafka.errors import InvalidTimestampError, MessageSizeTooLargeError
+from aiokafka.errors import MessageSizeTooLargeError
 
 from recallstream.errors import BadEvent, RecallstreamError
 from recallstream.events.fields import to_micros
 from recallstream.events.kinds import DEAD_LETTERS, KINDS
 from recallstream.events.reader import Incomplete
-from recallstream.events.router import record_time
+from recallstream.events.router import FIRST_TIMESTAMP, record_time
 from recallstream.kafka.dead_letters import Letter
 from recallstream.kafka.inspector import Inspector
 from recallstream.kafka.publisher import Outgoing, Publisher
@@ -105,16 +105,16 @@ class Resender:
             return "refused", f"it still fails: {error}"
         if not events:
             return "skipped", "no rule wants it now"
-        timestamp = max(letter.timestamp, 0)
+        headers = [*letter.headers, (FIRST_TIMESTAMP, b"%d" % max(letter.timestamp, 0))]
         messages = [
-            Outgoing(self._settings.topic(kind.topic), data, letter.key, letter.headers, timestamp)
+            Outgoing(self._settings.topic(kind.topic), data, letter.key, headers)
             for kind, data in events
             if type(data) is not Incomplete
         ]
         try:
             if self._publisher:
                 await self._publisher.deliver(messages)
-        except (InvalidTimestampError, MessageSizeTooLargeError) as error:
+        except MessageSizeTooLargeError as error:
             return "refused", f"Kafka would not take it ({type(error).__name__})"
         counts = Counter(message.topic for message in messages)
         sent = ", ".join(f"{count:,} to {topic}" for topic, count in counts.items())
