@@ -103,7 +103,8 @@ def test_the_service_works_securely_and_shows_no_secret(kafka, redis, keys, tmp_
         stack.given |= kafka_login(kafka, keys) | {"log_level": "debug", "max_wait": 20}
         worker = stack.start_worker()
         answer = asyncio.run(rate_and_ask(stack.settings))
-        status = stack.run("status")
+        # A worker tells Redis of its health only once a second.
+        status = eventually(lambda: (done := stack.run("status")).returncode == 0 and done)
         refusals = [
             stack.run("worker", "--kafka-password", WRONG),
             stack.run("worker", "--redis", redis.url.replace(REDIS_SECRET, WRONG)),
@@ -112,7 +113,6 @@ def test_the_service_works_securely_and_shows_no_secret(kafka, redis, keys, tmp_
         shown = [worker.log.read_text(), worker.get("/metrics")[1], repr(stack.settings)]
 
     assert answer.predictions[0].rounded == 4
-    assert status.returncode == 0, status.stdout + status.stderr
     assert [done.returncode for done in refusals] == [1, 1, 1]
     shown += [done.stdout + done.stderr for done in (status, *refusals)]
     assert "Secret" not in "".join(shown).replace("SecretStr", "")

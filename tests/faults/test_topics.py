@@ -33,6 +33,8 @@ def until_partitions(admin, topic, count):
 
 def create_again(admin, topic, partitions):
     admin.delete_topics([topic])[topic].result()
+    # Only the controller knows so far, and the old topic could pass for the new one.
+    eventually(lambda: topic not in admin.list_topics(timeout=30).topics)
     admin.create_topics([NewTopic(topic, partitions)])[topic].result()
     until_partitions(admin, topic, partitions)
 

@@ -84,6 +84,8 @@ class Kafka(ChildServer):
             # After kill -9 the node can't register again until its old session has ended.
             "broker.session.timeout.ms": 4000,
             "broker.heartbeat.interval.ms": 500,
+            # Tests date records years back, which Kafka would delete within five minutes.
+            "log.retention.ms": -1,
             "log.cleaner.dedupe.buffer.size": 4_000_000,
             "log.cleaner.backoff.ms": 200,
         } | (properties or {})

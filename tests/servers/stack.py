@@ -11,7 +11,7 @@ import urllib.error
 import urllib.request
 from contextlib import suppress
 
-from confluent_kafka import OFFSET_BEGINNING, Consumer, Producer, TopicPartition
+from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, Producer, TopicPartition
 
 from recallstream.dev.processes import ChildServer, free_port
 from recallstream.settings import load_settings
@@ -138,15 +138,19 @@ class Stack:
     def records(self, topic):
         """All that has arrived on one of our topics so far."""
         name = self.prefix + topic
+        unread = set()
         if name not in self._readers:
             options = {"group.id": "unused", "enable.auto.commit": False, "fetch.wait.max.ms": 50}
-            consumer = Consumer(self._client | options)
+            consumer = Consumer(self._client | options | {"enable.partition.eof": True})
             partitions = consumer.list_topics(name, 30).topics[name].partitions
             consumer.assign([TopicPartition(name, n, OFFSET_BEGINNING) for n in partitions])
-            self._readers[name] = consumer, []
+            self._readers[name], unread = (consumer, []), set(partitions)
         consumer, records = self._readers[name]
-        while fresh := consumer.consume(100_000, 0.02):
+        # A new consumer is silent at first, so it reads until each partition says that it ends.
+        while (fresh := consumer.consume(100_000, 0.02)) or unread:
             records += [record for record in fresh if not record.error()]
+            errors = (record for record in fresh if record.error())
+            unread -= {r.partition() for r in errors if r.error() == KafkaError._PARTITION_EOF}
         return records
 
     def answers(self, topic):

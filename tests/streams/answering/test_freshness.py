@@ -41,6 +41,7 @@ async def rig(stack, request):
     stack.given["max_wait"] = getattr(request, "param", 60)
     await ensure_topics(stack.settings, [topic := stack.prefix + "erasures"])
     async with open_publisher(stack.settings) as publisher:
+        await publisher.readable([topic])  # The first is slow, so a worker too makes it early.
         yield Rig(stack.settings, publisher, topic)
 
 
