@@ -6,7 +6,14 @@ import numpy as np
 
 from benchmarks.report import Row
 from benchmarks.service.crowd import store_takes
-from benchmarks.service.memory import longest_holds, peak_bytes, peak_row, peak_rows, settled_bytes
+from benchmarks.service.memory import (
+    empty_bytes,
+    longest_holds,
+    peak_bytes,
+    peak_row,
+    peak_rows,
+    settled_bytes,
+)
 from benchmarks.service.rig import encode, new_rig
 from recallstream.store.changes import FULL
 from recallstream.store.store import open_store
@@ -99,8 +106,7 @@ def embeddings(kafka, size, length=384):
     )
     with new_rig(kafka) as rig:
         rig.start_worker().stop()  # The first may compile, which would inflate the empty one.
-        empty = settled_bytes(worker := rig.start_worker())
-        worker.stop()
+        empty = empty_bytes(rig)
         rig.publish("items", events)
         worker = rig.start_worker()
         rig.until_stored(size)

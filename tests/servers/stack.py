@@ -76,8 +76,9 @@ class WorkerProcess(ChildServer):
 
     def metric(self, name, label=""):
         """The sum of the metric's series, or of those that have the label."""
-        lines = self.get("/metrics")[1].splitlines()
-        series = (line for line in lines if line.startswith(f"recallstream_{name}"))
+        status, body = self.get("/metrics")
+        assert status == 200
+        series = (line for line in body.splitlines() if line.startswith(f"recallstream_{name}"))
         return sum(float(line.split()[-1]) for line in series if label in line)
 
     def wait_until_ready(self, seconds=240):

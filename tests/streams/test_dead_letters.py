@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from recallstream.errors import BadEvent
-from recallstream.events.router import record_time
+from recallstream.events.timestamps import first_time
 from recallstream.kafka.dead_letters import dead_letter
 from recallstream.kafka.inspector import open_inspector
 from recallstream.kafka.topics import ensure_topics
@@ -38,6 +38,8 @@ async def post(stack, *letters):
     for n, each in enumerate(letters):
         options = {"key": each.key, "headers": each.headers, "timestamp": (HOUR_AGO + n) * 1_000}
         stack.send_raw("dead-letters", each.value, **options)
+        if n == 0:  # A new topic may refuse the first, which others would then overtake.
+            stack.flush()
     stack.flush()
 
 
@@ -120,14 +122,18 @@ async def test_a_resent_letter_keeps_its_time_also_when_it_fails_again(has_apach
     assert again.stderr == "3 resent, 1 skipped, 0 refused.\n"
     predictions = stack.predict("x", "pot", "cup", method="community")["predictions"]
     assert [each["rating"] for each in predictions] == pytest.approx([5, 1])
-    assert all(each["time"] > rfc_3339(HOUR_AGO) for each in listed(stack)[3:])
+
+    asked = json.dumps({"request_id": "late", "user_id": "7"}).encode()
+    await post(stack, letter(stack, "triggers", asked))
+    stack.run("dead-letters", "resend", "--topic=triggers", check=True)
+    assert arrived(stack, "recalls", 1)[0].headers() == HEADERS
 
 
 @pytest.mark.parametrize("value", [None, b"", b"-5", b"soon", b"9" * 5_000])
 def test_a_first_timestamp_that_is_no_time_is_ignored(value):
     record = SimpleNamespace(timestamp=THEN, headers=[("recallstream-first-timestamp", value)])
 
-    assert record_time(record) == THEN * 1_000
+    assert first_time(record) == THEN * 1_000
 
 
 async def test_reading_ends_at_the_offsets_where_it_began(stack):

@@ -13,7 +13,7 @@ from recallstream.cli.running import asynchronous, note
 from recallstream.cli.terminal import JSON_FLAG, shortened, show
 from recallstream.errors import Problem, Unreachable
 from recallstream.events.fields import from_micros
-from recallstream.events.router import record_time
+from recallstream.events.timestamps import record_time
 from recallstream.settings import Settings
 
 if TYPE_CHECKING:

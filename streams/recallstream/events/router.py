@@ -8,9 +8,6 @@ from recallstream.events.mapping import Mapping
 from recallstream.events.sources import Source
 from recallstream.events.wire import PREFIX_BYTES, Schemas, as_json, is_framed
 
-FIRST_TIMESTAMP = "recallstream-first-timestamp"
-"""A resent record's header. Dated back itself, the record could meet Kafka's retention unread."""
-
 
 class Router:
     """Finds the events of some kinds in the topics that carry them. For one task."""
@@ -47,12 +44,3 @@ class Router:
             mapping = self._mappings.get(topic) if key and not key[0] else None
             if mapping and mapping.needs_key(record) and is_framed(key):
                 yield f"{topic}-key", key[:PREFIX_BYTES]
-
-
-def record_time(record: Any) -> int:
-    """The time of an event that names none. Kafka allows -1, for no timestamp."""
-    timestamp = record.timestamp
-    for name, value in record.headers:
-        if name == FIRST_TIMESTAMP and value and value.isdigit() and len(value) < 19:
-            timestamp = value
-    return max(int(timestamp), 0) * 1_000

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 from recallstream.errors import BadEvent
 from recallstream.events.kinds import DEAD_LETTERS
-from recallstream.events.router import FIRST_TIMESTAMP, record_time
+from recallstream.events.timestamps import first_time, own_headers
 from recallstream.kafka.publisher import Headers, Outgoing
 from recallstream.settings import Settings
 
@@ -18,7 +18,7 @@ def dead_letter(settings: Settings, record: Any, problem: BadEvent) -> Outgoing:
         "topic": record.topic,
         "partition": record.partition,
         "offset": record.offset,
-        "timestamp": record_time(record) // 1_000,
+        "timestamp": first_time(record) // 1_000,
         "kind": problem.kind,
         "reason": problem,
     }
@@ -29,7 +29,7 @@ def dead_letter(settings: Settings, record: Any, problem: BadEvent) -> Outgoing:
         marked = [*ours, (HEADER_PREFIX + "truncated", b"true")]
         return Outgoing(topic, (record.value or b"")[:_KEPT_BYTES], headers=marked)
 
-    headers = [*(header for header in record.headers if header[0] != FIRST_TIMESTAMP), *ours]
+    headers = [*own_headers(record), *ours]
     return Outgoing(topic, record.value, record.key, headers, if_too_large=truncated)
 
 

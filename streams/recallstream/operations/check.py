@@ -10,7 +10,7 @@ from recallstream.events.fields import from_micros
 from recallstream.events.kinds import KINDS, Kind
 from recallstream.events.mapping import Mapping
 from recallstream.events.reader import EventReader
-from recallstream.events.router import record_time
+from recallstream.events.timestamps import first_time
 from recallstream.events.wire import as_json
 from recallstream.http.address import address_of
 from recallstream.kafka.inspector import Inspector, open_inspector
@@ -147,7 +147,7 @@ class _DryRun:
 
     def _read(self, kind: Kind, data: bytes | None, record: Any) -> BadEvent | None:
         try:
-            event, time = self._reader.read(kind, data, record_time(record))
+            event, time = self._reader.read(kind, data, first_time(record))
         except BadEvent as error:
             return error
         event.time = from_micros(time)

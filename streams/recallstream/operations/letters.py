@@ -14,7 +14,7 @@ from recallstream.errors import BadEvent, RecallstreamError
 from recallstream.events.fields import to_micros
 from recallstream.events.kinds import DEAD_LETTERS, KINDS
 from recallstream.events.reader import Incomplete
-from recallstream.events.router import FIRST_TIMESTAMP, record_time
+from recallstream.events.timestamps import record_time, resent_headers
 from recallstream.kafka.dead_letters import Letter
 from recallstream.kafka.inspector import Inspector
 from recallstream.kafka.publisher import Outgoing, Publisher
@@ -105,9 +105,8 @@ class Resender:
             return "refused", f"it still fails: {error}"
         if not events:
             return "skipped", "no rule wants it now"
-        headers = [*letter.headers, (FIRST_TIMESTAMP, b"%d" % max(letter.timestamp, 0))]
         messages = [
-            Outgoing(self._settings.topic(kind.topic), data, letter.key, headers)
+            Outgoing(self._settings.topic(kind.topic), data, letter.key, resent_headers(letter))
             for kind, data in events
             if type(data) is not Incomplete
         ]

@@ -12,7 +12,7 @@ from recallstream.errors import BadEvent, RecallstreamError
 from recallstream.events.fields import from_micros
 from recallstream.events.kinds import WRITES, Kind
 from recallstream.events.reader import EventReader
-from recallstream.events.router import record_time
+from recallstream.events.timestamps import first_time
 from recallstream.kafka.connection import name_of
 from recallstream.kafka.inspector import open_inspector
 from recallstream.kafka.publisher import Outgoing, open_publisher, to_message
@@ -84,7 +84,7 @@ class _Mapper:
             self.outcome.first_refusal = self.outcome.first_refusal or reason
 
     def _dated(self, kind: Kind, data: bytes | None, record: Any) -> Outgoing:
-        event, time = self._reader.read(kind, data, record_time(record))
+        event, time = self._reader.read(kind, data, first_time(record))
         self.outcome.events[kind.type] += 1
         # Not as the record's timestamp, by which Kafka might delete it at once.
         event.time = from_micros(time)

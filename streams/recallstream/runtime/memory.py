@@ -1,6 +1,7 @@
 """The process' own memory. These calls are glibc's, and other C libraries need neither."""
 
 import ctypes
+from functools import cache
 
 _ARENA_MAX = -8
 
@@ -16,5 +17,10 @@ def release_freed_memory() -> None:
 
 
 def _call(name: str, *arguments: int) -> None:
-    if function := getattr(ctypes.CDLL(None), name, None):
+    if function := getattr(_c_library(), name, None):
         function(*arguments)
+
+
+@cache
+def _c_library() -> ctypes.CDLL:
+    return ctypes.CDLL(None)

@@ -7,7 +7,7 @@ from recallstream.answering.context import Context
 from recallstream.answering.pending import Pending
 from recallstream.events.fields import SECOND, now
 from recallstream.events.kinds import RequestKind
-from recallstream.events.router import record_time
+from recallstream.events.timestamps import own_headers, record_time
 from recallstream.kafka.holds import Hold
 from recallstream.kafka.publisher import Outgoing
 
@@ -44,8 +44,8 @@ class Replies:
             message.hold.left -= 1
 
     def _reply(self, message: Message) -> Outgoing:
-        record, answer, reply_to = message.record, message.answer, message.request.reply_to
-        settings = self._context.settings
+        answer, reply_to = message.answer, message.request.reply_to
+        settings, headers = self._context.settings, own_headers(message.record)
         is_allowed = reply_to is not None and reply_to in settings.reply_topics
         topic = str(reply_to) if is_allowed else settings.topic(self._kind.answer_topic)
         key = answer.user_id.encode() if answer.user_id else None
@@ -55,7 +55,7 @@ class Replies:
             short = self._kind.answer.model_validate(
                 ids | {"status": "invalid", "error": _TOO_LARGE}
             )
-            small = [(k, v) for k, v in record.headers[:100] if len(k) + len(v or b"") < 1_000]
+            small = [(k, v) for k, v in headers[:100] if len(k) + len(v or b"") < 1_000]
             return Outgoing(topic, short.encode(), key, small)
 
-        return Outgoing(topic, message.body, key, record.headers, if_too_large=too_large)
+        return Outgoing(topic, message.body, key, headers, if_too_large=too_large)

@@ -7,7 +7,7 @@ from recallstream.answering.answerer import Answerer
 from recallstream.answering.pipeline import Pipeline, Policy
 from recallstream.errors import BadEvent
 from recallstream.events.requests import ReturnAddress
-from recallstream.events.router import record_time
+from recallstream.events.timestamps import first_time
 from recallstream.kafka.holds import Hold
 from recallstream.kafka.reader import Batch, Slice, records_in
 from recallstream.registry.schemas import decoding_router
@@ -44,7 +44,7 @@ class Requests:
 
     def _add(self, record: Any, data: bytes | None, hold: Hold, refusals: Refusals) -> None:
         try:
-            request, time = self._answerer.read(data, record_time(record))
+            request, time = self._answerer.read(data, first_time(record))
             if request.reply_to not in self._reply_topics:
                 reason = f"reply_to: {request.reply_to!r} is not in the `reply_topics` setting"
                 raise BadEvent("invalid_field", reason)

@@ -7,7 +7,7 @@ from recallstream.answering.context import Context
 from recallstream.errors import BadEvent
 from recallstream.events.kinds import WRITES
 from recallstream.events.reader import EventReader
-from recallstream.events.router import record_time
+from recallstream.events.timestamps import first_time
 from recallstream.kafka.reader import Slice, records_in
 from recallstream.registry.schemas import decoding_router
 from recallstream.store.changes import Changes
@@ -51,6 +51,6 @@ class WriteDecoder:
             return
         for kind, data in messages:
             try:
-                changes.add(*self._reader.read(kind, data, record_time(record)))
+                changes.add(*self._reader.read(kind, data, first_time(record)))
             except BadEvent as error:
                 refusals.add(record, error)

@@ -10,7 +10,7 @@ from recallstream.client import connect
 from recallstream.events import PredictionRequest
 from recallstream.settings import load_settings
 from tests.servers.stack import eventually
-from tests.streams.http.calls import call, metric
+from tests.streams.http.calls import call
 
 ERRORS = 'recallstream_answers_total{status="error",type="prediction"}'
 
@@ -34,9 +34,10 @@ async def test_a_value_error_is_an_error_and_no_dead_letter(stack, monkeypatch, 
         reply = await asyncio.to_thread(call, at, "/v1/predictions", body)
         asked = request("cursed"), request("plain"), request("refused", method="magic")
         answers = [await client.predict(each) for each in asked]
-        counted = await asyncio.to_thread(metric, at, ERRORS)
+        metrics = await asyncio.to_thread(call, at, "/metrics")
 
-    assert (reply.status, reply.json["status"], counted) == (500, "error", 2)
+    assert (reply.status, reply.json["status"]) == (500, "error")
+    assert f"{ERRORS} 2.0" in metrics.body.decode().splitlines()
     assert [answer.status for answer in answers] == ["error", "no_data", "invalid"]
     assert "ValueError" in answers[0].error
     assert "could not be broadcast" in caplog.text

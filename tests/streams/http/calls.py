@@ -47,8 +47,3 @@ def reply_on(connection):
 
 def _reply(response):
     return Reply(response.status, response.headers, response.read())
-
-
-def metric(worker, series):
-    lines = call(worker, "/metrics").body.decode().splitlines()
-    return sum(float(line.split()[-1]) for line in lines if line.startswith(series))

@@ -10,7 +10,7 @@ import pytest
 from recallstream.http.bodies import MAX_BODY_BYTES
 from recallstream.http.publishing import MAX_EVENTS
 from tests.servers.stack import item, item_ids, rating, recommendation
-from tests.streams.http.calls import call, metric
+from tests.streams.http.calls import call
 
 LINES = {"Content-Type": "application/x-ndjson"}
 
@@ -55,15 +55,15 @@ def test_the_answer_is_the_one_that_kafka_gives(service, worker, path, fields):
 
 
 def test_requests_without_an_id_get_distinct_ones_and_are_timed(worker):
-    series = 'recallstream_answer_seconds_count{interface="http",type="recall"}'
-    before = metric(worker, series)
+    series = 'answer_seconds_count{interface="http",type="recall"}'
+    before = worker.metric(series)
     ask = {"user_id": 2**70 + 1, "item_id": "x"}
 
     first, second = (call(worker, "/v1/recall", ask).json for _ in range(2))
 
     assert (first["status"], first["user_id"]) == ("no_history", str(2**70 + 1))
     assert first["request_id"] != second["request_id"]
-    assert metric(worker, series) == before + 2
+    assert worker.metric(series) == before + 2
 
 
 @pytest.mark.parametrize("path", ["/v1/recall", "/v1/predictions", "/v1/events"])

@@ -12,7 +12,7 @@ from playwright.sync_api import expect
 
 from tests.servers.stack import eventually, item, rating, recommendation
 from tests.servers.web import PrefixProxy
-from tests.streams.http.calls import BEARER, TOKEN, call, metric
+from tests.streams.http.calls import BEARER, TOKEN, call
 from tests.streams.http.pages import all_panels_become, enter, fragment_of, run_copied
 
 pytestmark = pytest.mark.slow
@@ -162,7 +162,7 @@ def test_the_tiles_follow_the_workers_counters(page, worker):
         return tile.locator("b").inner_text() != "0/s"
 
     eventually(shows_a_rate)
-    expect(tile).to_contain_text(f"{metric(worker, 'recallstream_answers_total'):,.0f} on this")
+    expect(tile).to_contain_text(f"{worker.metric('answers_total'):,.0f} on this")
 
 
 def test_the_page_asks_for_the_token_and_its_recalls_are_not_exposures(page, locked, tmp_path):
