@@ -8,11 +8,12 @@ from pathlib import Path
 
 from benchmarks.report import Row
 from benchmarks.service.rig import resident_bytes, seconds
+from recallstream.worker.upkeep import RELEASE_SECONDS
 from tests.servers.stack import eventually
 
 
 def settled_bytes(worker):
-    time.sleep(2.5)  # A worker hands freed memory back once a second.
+    time.sleep(RELEASE_SECONDS + 1.5)
     return resident_bytes(worker.process)
 
 

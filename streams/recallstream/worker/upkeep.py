@@ -25,6 +25,8 @@ from recallstream.store.feed import trim_old_entries
 from recallstream.store.repair import repair
 from recallstream.store.sweep import sweep
 
+RELEASE_SECONDS = 5
+"""A busy worker touches the released pages again, which would cost 2% if it were every second."""
 _PERIOD_SECONDS = 1
 _LONGEST_EXPIRY_SECONDS = 3_600
 
@@ -49,7 +51,7 @@ class Upkeep(Service):
             async with asyncio.timeout(1):
                 await presence.withdraw(self._context.store, self.name)
 
-    @Service.timer(_PERIOD_SECONDS)
+    @Service.timer(RELEASE_SECONDS)
     async def _release_memory(self) -> None:
         await asyncio.to_thread(release_freed_memory)
 

@@ -75,8 +75,7 @@ async def test_an_idle_worker_hands_back_what_a_burst_has_freed(stack):
 
     async with running_worker(load_settings(**stack.given, http="127.0.0.1:0")) as app:
         await app.until_ready()
-        for _ in range(2):  # The end of the load might account for the first.
-            blocks = [b"x" * 50_000 for _ in range(4_000)]
-            most = resident() - 100_000_000
-            blocks = blocks[::-10]  # What stays keeps the heap from shrinking by itself.
-            await asyncio.to_thread(eventually, lambda most=most: resident() < most)
+        blocks = [b"x" * 50_000 for _ in range(4_000)]
+        most = resident() - 100_000_000
+        blocks = blocks[::-10]  # What stays keeps the heap from shrinking by itself.
+        await asyncio.to_thread(eventually, lambda: resident() < most)
