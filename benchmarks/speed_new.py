@@ -67,11 +67,11 @@ def implicit_time(shop: Shop, askers: np.ndarray) -> float:
 
     shape = shop.users.max() + 1, len(shop.item_ids)
     matrix = csr_matrix((np.ones(len(shop.users), np.float32), (shop.users, shop.items)), shape)
-    model, random = AlternatingLeastSquares(factors=64, num_threads=1), np.random.default_rng(0)
-    model.item_factors = random.random((shape[1], 64), np.float32)
-    model.user_factors = random.random((1, 64), np.float32)
-    own = [matrix[[user]] for user in askers]
+    own, random = [matrix[[user]] for user in askers], np.random.default_rng(0)
     with threadpool_limits(1, "blas"):  # As implicit advises. Spare threads add to its CPU time.
+        model = AlternatingLeastSquares(factors=64, num_threads=1)
+        model.item_factors = random.random((shape[1], 64), np.float32)
+        model.user_factors = random.random((1, 64), np.float32)
         return microseconds(lambda n: model.recommend(0, own[n], recalculate_user=True), CALLS)
 
 

@@ -46,6 +46,7 @@ def measure(quick: bool) -> Iterator[Row]:
         ratings, asked = _before_requests(log, np.arange(len(log)), 200, 10)
         work = f"Predict 10 items, {len(log):,} {shape.__name__} ratings"
         yield Row(work, _microseconds(log, ratings, asked), None, "µs")
+        yield _cost_of_caps(f"{len(log):,} {shape.__name__} ratings", log, _sampled_split(log))
 
 
 def _movielens(quick: bool) -> Iterator[Row]:
